@@ -1,0 +1,1 @@
+//! Group commits, scheduling and workers.

@@ -1,0 +1,1 @@
+//! Reading and splicing JSON without building a tree.

@@ -1,0 +1,24 @@
+//! A webhook receiver with trailing-edge debounce.
+#![allow(dead_code, unused_imports)]
+
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
+mod config;
+mod debounce;
+mod destination;
+mod engine;
+mod event;
+mod history;
+mod ingest;
+mod json;
+mod provider;
+pub mod reconcile;
+mod route;
+mod store;
+mod time;
+
+pub use crate::destination::Delivery;
+pub use crate::event::{Headers, Origin};
+pub use crate::store::StoreError;
+pub use crate::time::Timestamp;

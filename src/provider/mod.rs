@@ -1,0 +1,1 @@
+//! Each sender's conventions: signatures, ids, order and snapshots.

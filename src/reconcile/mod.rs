@@ -1,0 +1,1 @@
+//! Comparing the sender's records with the user's.

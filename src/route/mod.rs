@@ -1,0 +1,1 @@
+//! From a request to an arrival: verification, rules and destination filters.
