@@ -20,5 +20,5 @@ mod time;
 
 pub use crate::destination::Delivery;
 pub use crate::event::{Headers, Origin};
-pub use crate::store::StoreError;
+pub use crate::store::{Durability, StoreError};
 pub use crate::time::Timestamp;

@@ -5,6 +5,7 @@
 //! live in one partition, and a commit is atomic within it.
 
 mod commit;
+mod settings;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,6 +16,8 @@ use bytes::Bytes;
 pub(crate) use self::commit::{
     Block, BlockId, Commit, CommitId, CommitOutcome, Conflict, DueChange, PageId, Queue, Stored, Write,
 };
+pub use self::settings::Durability;
+pub(crate) use self::settings::StoreConfig;
 use crate::event::{ObjectName, Text, stable_hash};
 use crate::time::Timestamp;
 
