@@ -1,6 +1,7 @@
 //! A webhook receiver with trailing-edge debounce.
 #![allow(dead_code, unused_imports)]
 
+mod cause;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
@@ -17,6 +18,7 @@ pub mod reconcile;
 mod route;
 mod store;
 mod time;
+mod tls;
 
 pub use crate::destination::Delivery;
 pub use crate::event::{Headers, Origin};

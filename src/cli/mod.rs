@@ -1,1 +1,97 @@
-//! The command line.
+//! The command line. Each subcommand is one file with an `Args` and an async `run`.
+//!
+//! Results go to stdout through [`output`], and logs to stderr. An `Err` from `run` is exit 2.
+#![warn(clippy::print_stdout, clippy::print_stderr)]
+
+mod completions;
+mod logging;
+mod output;
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::Context;
+use clap::{Parser, Subcommand};
+
+const DEFAULT_CONFIG: &str = "trailhook.toml";
+const COULD_NOT_RUN: u8 = 2;
+/// What a shell reports for a program that SIGPIPE ended.
+const PIPE_CLOSED: u8 = 141;
+
+/// Verifies, stores and debounces webhooks, then runs one ordered sync per object.
+#[derive(Parser)]
+#[command(name = "trailhook", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: Global,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print a completion script for a shell
+    Completions(completions::Args),
+}
+
+impl Command {
+    async fn run(self, global: &Global) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Completions(args) => completions::run(&args),
+        }
+    }
+}
+
+/// The options that every subcommand takes.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+struct Global {
+    /// The configuration file [default: trailhook.toml]
+    #[arg(short, long, global = true, value_name = "FILE", env = "TRAILHOOK_CONFIG")]
+    config: Option<PathBuf>,
+    /// Print results as JSON
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(flatten)]
+    logging: logging::Args,
+}
+
+impl Global {
+    fn config_path(&self) -> &Path {
+        self.config.as_deref().unwrap_or(Path::new(DEFAULT_CONFIG))
+    }
+}
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    match run(Cli::parse()) {
+        Ok(code) => code,
+        Err(error) if error.is::<output::PipeClosed>() => ExitCode::from(PIPE_CLOSED),
+        Err(error) => {
+            let _ = writeln!(io::stderr(), "error: {}", output::describe(&error));
+            ExitCode::from(COULD_NOT_RUN)
+        }
+    }
+}
+
+fn run(Cli { command, global }: Cli) -> anyhow::Result<ExitCode> {
+    logging::start(&global.logging)?;
+    // Libraries that build their own TLS client look for this.
+    crate::tls::provider();
+    let runtime = tokio::runtime::Runtime::new().context("cannot start the runtime")?;
+    let result = runtime.block_on(command.run(&global));
+    // A name lookup that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    result
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn no_subcommand_clashes_with_a_global_option() {
+        super::Cli::command().debug_assert();
+    }
+}

@@ -15,12 +15,18 @@ pub(crate) struct Attempt {
 pub(crate) enum Verdict {
     Delivered,
     /// The destination refused this delivery.
-    Failed { retry_after: Option<Duration> },
+    Failed {
+        retry_after: Option<Duration>,
+    },
     /// No connection, no reply in time, or a gateway's 502 to 504. Many of these in a row mean that the
     /// destination is down as a whole.
-    Unreachable { retry_after: Option<Duration> },
+    Unreachable {
+        retry_after: Option<Duration>,
+    },
     /// A 429 with `Retry-After`, which uses no attempt.
-    Throttled { retry_after: Duration },
+    Throttled {
+        retry_after: Duration,
+    },
     /// Trying again cannot help, so this is a dead letter at once.
     GiveUp,
     /// The run was cancelled, which uses no attempt.
