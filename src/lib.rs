@@ -20,6 +20,7 @@ mod store;
 mod time;
 mod tls;
 
+pub use crate::config::{Config, ConfigError};
 pub use crate::destination::Delivery;
 pub use crate::event::{Headers, Origin};
 pub use crate::store::{Durability, StoreError};

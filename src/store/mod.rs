@@ -116,8 +116,13 @@ pub(crate) trait Partition: Send + Sync {
     async fn block_parts(&self, blocks: &[BlockId], part: Part) -> Result<Vec<Option<Bytes>>>;
 
     /// Blocks on one shelf, starting after `from` in the direction given.
-    async fn blocks(&self, shelf: Shelf, from: Option<BlockId>, order: Order, limit: usize)
-    -> Result<Vec<BlockInfo>>;
+    async fn blocks(
+        &self,
+        shelf: Shelf,
+        from: Option<BlockId>,
+        order: Order,
+        limit: usize,
+    ) -> Result<Vec<BlockInfo>>;
 
     /// Blocks that may list this id hash, newest first.
     async fn find_blocks(&self, id_hash: u32, limit: usize) -> Result<Vec<BlockId>>;
