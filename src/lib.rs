@@ -21,7 +21,7 @@ mod time;
 mod tls;
 
 pub use crate::config::{Config, ConfigError};
-pub use crate::destination::Delivery;
+pub use crate::destination::{Delivery, Handler, HandlerError};
 pub use crate::event::{Headers, Origin};
 pub use crate::store::{Durability, StoreError};
 pub use crate::time::Timestamp;

@@ -1,0 +1,75 @@
+//! Delivery to a URL. [`Sender`] posts to any [`Address`]; [`UrlDestination`] is the one in the file.
+
+mod address;
+mod connect;
+mod reply;
+mod sender;
+mod stale;
+mod trust;
+
+use std::borrow::Cow;
+
+use secrecy::SecretString;
+
+pub(crate) use self::address::Address;
+pub(crate) use self::connect::Network;
+pub(crate) use self::sender::{Post, Sender};
+pub(crate) use super::attempt::Bounds;
+pub(crate) use super::redact::Redactor;
+use super::{Attempt, Delivery, Verdict};
+use crate::config::{Config, SourceConfig, UrlTarget};
+
+pub(super) struct UrlDestination {
+    target: UrlTarget,
+    /// `None` if the URL has placeholders.
+    fixed: Option<Address>,
+    sender: Sender,
+    redactor: Redactor,
+}
+
+impl UrlDestination {
+    pub(super) fn new(target: &UrlTarget, config: &Config) -> Result<Self, String> {
+        let fixed = target.url.as_literal().map(Address::parse).transpose()?;
+        let header_values = target.headers.values().filter_map(|value| value.to_str().ok());
+        // The last word, so that the token of `Bearer token` is masked on its own too.
+        let header_secrets =
+            header_values.filter_map(|value| value.rsplit(' ').next()).map(SecretString::from);
+        Ok(Self {
+            target: target.clone(),
+            fixed,
+            sender: Sender::new(target.ca_file.as_deref(), None)?,
+            redactor: Redactor::new(config.private.secrets.iter().cloned().chain(header_secrets)),
+        })
+    }
+
+    pub(super) async fn attempt(
+        &self,
+        delivery: &Delivery,
+        source: Option<&SourceConfig>,
+        bounds: Bounds<'_>,
+    ) -> Attempt {
+        let address = match self.address(delivery) {
+            Ok(address) => address,
+            Err(cause) => return Attempt::new(Verdict::GiveUp, cause),
+        };
+        let Some(signature) = self.target.sign(source, &address.message(delivery)) else {
+            let source = delivery.source();
+            let cause = format!(
+                "cannot sign the delivery: source `{source}` has left the configuration; put it back, or \
+                 give the destination its own `secret` and `signature`"
+            );
+            return Attempt::new(Verdict::FAILED, cause);
+        };
+        let (headers, redactor) = (&self.target.headers, &self.redactor);
+        self.sender.send(&Post { address: &address, delivery, signature, headers, redactor }, bounds).await
+    }
+
+    fn address(&self, delivery: &Delivery) -> Result<Cow<'_, Address>, String> {
+        if let Some(address) = &self.fixed {
+            return Ok(Cow::Borrowed(address));
+        }
+        let pieces = self.target.url.pieces(&delivery.payload, &delivery.event_type);
+        let pieces = pieces.map_err(|missing| format!("cannot fill in the URL: {missing}"))?;
+        Address::parse(&address::fill(&pieces, &delivery.event_type)).map(Cow::Owned)
+    }
+}
