@@ -1,0 +1,172 @@
+//! What an operator, or the passing of `retention`, does to an object.
+
+use super::chain;
+use super::entry::Role;
+use super::step::Step;
+use super::{Blocked, Change, Entry, Event, Lane, Note, Outcome, Position, Record};
+use crate::event::{Collapse, Origin, Text};
+use crate::time::Timestamp;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Replayed {
+    Queued,
+    /// It is waiting or running already.
+    AlreadyPending,
+    /// A newer event was delivered, so it needs force.
+    Outdated {
+        newer: Timestamp,
+    },
+}
+
+/// What came of retrying dead letters.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Revived {
+    pub(crate) queued: u64,
+    /// Left dead, since they would undo newer state. They need force.
+    pub(crate) outdated: u64,
+}
+
+impl Change<'_> {
+    /// Makes what is waiting due now, retries included, at one destination or at all.
+    pub(crate) fn flush(&mut self, destination: Option<&str>) {
+        let now = self.step.now;
+        for lane in &mut self.record.lanes {
+            if destination.is_none_or(|name| lane.destination == name) {
+                lane.keys.iter_mut().for_each(|entry| entry.due = entry.due.min(now));
+                lane.queued.make_due_by(now);
+                lane.passed.make_due_by(now);
+            }
+        }
+    }
+
+    /// Runs an event from history again. `event.body` must lie in this commit's block. If the event is
+    /// a dead letter, that is what runs.
+    pub(crate) fn replay(
+        &mut self,
+        destination: &Text,
+        mut event: Event,
+        collapse: Collapse,
+        force: bool,
+    ) -> Result<Replayed, Blocked> {
+        let step = &mut self.step;
+        // The record may have expired while the event stayed in history.
+        self.record.last_arrival = self.record.last_arrival.max(event.arrived);
+        let lane = self.record.lane_or_new(destination);
+        if lane.is_pending(&event, step)? {
+            return Ok(Replayed::AlreadyPending);
+        }
+        if let Some(newest) = lane.newest_delivered()
+            && !force
+            && chain::is_before(&event, newest, true, step)?
+        {
+            return Ok(Replayed::Outdated { newer: newest.arrived });
+        }
+        step.note(Note::Queued { destination: destination.clone(), event: event.arrived, body: event.body });
+        match lane.take_dead(event.position(false), step)? {
+            Some(entry) => lane.requeue(entry, force, step),
+            None => {
+                event.origin = Origin::Replay;
+                lane.requeue(Entry::new(event, collapse, Role::Sealed, step.now, step.now), force, step);
+            }
+        }
+        Ok(Replayed::Queued)
+    }
+
+    /// Gives dead letters a fresh set of attempts. Those that are not there any more are passed over.
+    pub(crate) fn revive(
+        &mut self,
+        destination: &str,
+        letters: &[Position],
+        force: bool,
+    ) -> Result<Revived, Blocked> {
+        let mut revived = Revived::default();
+        let Some(lane) = self.record.lane_mut(destination) else { return Ok(revived) };
+        for &position in letters {
+            let Some(entry) = lane.take_dead(position, &mut self.step)? else { continue };
+            if !force && lane.would_undo_newer(&entry, &mut self.step)? {
+                revived.outdated += 1;
+                lane.dead.insert(entry);
+                continue;
+            }
+            revived.queued += 1;
+            for event in entry.members() {
+                let destination = lane.destination.clone();
+                self.step.note(Note::Queued { destination, event: event.arrived, body: event.body });
+            }
+            lane.requeue(entry, force, &mut self.step);
+        }
+        Ok(revived)
+    }
+
+    /// Drops dead letters, and gives how many were there.
+    pub(crate) fn discard(&mut self, destination: &str, letters: &[Position]) -> Result<u64, Blocked> {
+        let mut discarded = 0;
+        let Some(lane) = self.record.lane_mut(destination) else { return Ok(0) };
+        for &position in letters {
+            let Some(entry) = lane.take_dead(position, &mut self.step)? else { continue };
+            entry.members().for_each(|event| self.step.settle(&lane.destination, event, Outcome::Discarded));
+            lane.forget_dead(&entry.event);
+            discarded += 1;
+        }
+        Ok(discarded)
+    }
+
+    /// Forgets what is older than `cutoff`: the whole record, if nothing in it is pending or dead.
+    pub(crate) fn expire(&mut self, cutoff: Timestamp) -> Result<(), Blocked> {
+        if self.step.effects.notes.is_empty() && self.record.is_expired(cutoff) {
+            return self.erase();
+        }
+        self.record.seen.forget_pages_before(cutoff, &mut self.step);
+        Ok(())
+    }
+
+    /// Removes the record, with all that is pending or dead. A run in progress loses its lease.
+    pub(crate) fn erase(&mut self) -> Result<(), Blocked> {
+        for lane in &mut self.record.lanes {
+            for list in [&mut lane.queued, &mut lane.passed, &mut lane.dead] {
+                list.drop_pages(&mut self.step)?;
+            }
+        }
+        self.record.seen.forget_pages_before(Timestamp::NEVER, &mut self.step);
+        self.record = Record::default();
+        Ok(())
+    }
+}
+
+impl Lane {
+    fn is_pending(&mut self, event: &Event, step: &mut Step) -> Result<bool, Blocked> {
+        let holds = |entry: &Entry| entry.members().any(|member| member.arrived == event.arrived);
+        if self.keys.iter().chain(self.run.as_ref().map(|run| &run.entry)).any(holds) {
+            return Ok(true);
+        }
+        let (tried, untried) = (event.position(false), event.position(true));
+        for list in [&mut self.queued, &mut self.passed] {
+            if list.find(holds, |page| page.spans(tried) || page.spans(untried), step)?.is_some() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn take_dead(&mut self, position: Position, step: &mut Step) -> Result<Option<Entry>, Blocked> {
+        let found =
+            self.dead.find(|entry| entry.position() == position, |page| page.spans(position), step)?;
+        Ok(found.map(|index| self.dead.remove(index)))
+    }
+
+    fn would_undo_newer(&self, entry: &Entry, step: &mut Step) -> Result<bool, Blocked> {
+        for mark in self.marks_for(entry).filter(|mark| !mark.dead) {
+            if chain::is_before(&entry.event, &mark.event, true, step)? {
+                return Ok(true);
+            }
+        }
+        Ok(!entry.is_batch() && self.deleted_outcome(&entry.event, entry.collapse).is_some())
+    }
+
+    fn requeue(&mut self, mut entry: Entry, force: bool, step: &mut Step) {
+        self.forget_dead(&entry.event);
+        entry.event.origin = Origin::Replay;
+        let role = if force { Role::Forced } else { Role::Sealed };
+        self.enqueue(Entry { role, tries: None, opened: step.now, due: step.now, ..entry });
+    }
+}
