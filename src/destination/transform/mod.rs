@@ -5,6 +5,7 @@ mod compile;
 
 use std::io::{self, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::RwLock;
 
 use jaq_core::{Ctx, Vars};
 use jaq_json::Val;
@@ -20,6 +21,9 @@ const DEEPEST: usize = 128;
 const LARGEST_OUTPUT: usize = 64 << 20;
 /// Errors quote values, which may be as long as the body.
 const LONGEST_ERROR: usize = 300;
+
+/// Held for writing by a run that must be alone.
+static LONG_RUNS: RwLock<()> = RwLock::new(());
 
 /// Why a filter gave no body. Trying again would give the same.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -47,12 +51,22 @@ impl Filter {
         if let Ok(result) = self.run(json, Allowance::BRIEF) {
             return result;
         }
+        let mut ended = self.run_on_own_stack(json, LONG_RUNS.read());
+        if matches!(ended, Err(Exceeded::Memory)) {
+            // Memory is measured for the whole process, so another filter may have been to blame.
+            ended = self.run_on_own_stack(json, LONG_RUNS.write());
+        }
+        ended.map_err(|exceeded| exceeded.to_string())?
+    }
+
+    fn run_on_own_stack<Turn>(&self, json: &[u8], _: Turn) -> Result<Result<Vec<u8>, String>, Exceeded> {
         std::thread::scope(|scope| {
             let thread =
                 std::thread::Builder::new().name("transform".to_owned()).stack_size(budget::FULL_STACK);
-            let run = thread.spawn_scoped(scope, || self.run(json, Allowance::full(json.len())));
-            let ended = run.map_err(|error| format!("cannot start a thread: {error}"))?.join();
-            ended.unwrap_or(Err(Exceeded::Crashed)).map_err(|exceeded| exceeded.to_string())?
+            match thread.spawn_scoped(scope, || self.run(json, Allowance::full(json.len()))) {
+                Ok(run) => run.join().unwrap_or(Err(Exceeded::Crashed)),
+                Err(error) => Ok(Err(format!("cannot start a thread: {error}"))),
+            }
         })
     }
 
