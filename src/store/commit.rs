@@ -1,5 +1,7 @@
 //! One atomic write to a partition.
 
+use std::collections::BTreeMap;
+
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
@@ -66,6 +68,18 @@ pub(crate) struct Commit {
     pub(crate) counters: Vec<(Text, i64)>,
 }
 
+impl Commit {
+    /// One change for each block whose pins change.
+    pub(super) fn net_pins(&self) -> BTreeMap<BlockId, i64> {
+        let mut net = BTreeMap::new();
+        for (block, change) in &self.pins {
+            *net.entry(*block).or_default() += change;
+        }
+        net.retain(|_, change| *change != 0);
+        net
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Write {
     pub(crate) object: ObjectName,
@@ -96,6 +110,16 @@ pub(crate) struct Block {
     pub(crate) id_hashes: Vec<u32>,
     pub(crate) notes: Bytes,
     pub(crate) bodies: Bytes,
+}
+
+impl Block {
+    pub(super) fn packed_hashes(&self) -> Vec<u8> {
+        self.id_hashes.iter().flat_map(|hash| hash.to_be_bytes()).collect()
+    }
+
+    pub(super) fn content_size(&self) -> u64 {
+        (self.notes.len() + self.bodies.len() + size_of_val(&self.id_hashes[..])) as u64
+    }
 }
 
 #[derive(Debug, PartialEq)]

@@ -4,14 +4,17 @@
 //! A store has a fixed number of partitions. An object's record, pages, due entries and history all
 //! live in one partition, and a commit is atomic within it.
 
+mod clock;
 mod commit;
 mod settings;
+mod sqlite;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use secrecy::ExposeSecret;
 
 pub(crate) use self::commit::{
     Block, BlockId, Commit, CommitId, CommitOutcome, Conflict, DueChange, PageId, Queue, Stored, Write,
@@ -39,7 +42,56 @@ pub enum StoreError {
     Damaged(String),
 }
 
+impl StoreError {
+    pub(crate) fn unavailable(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        Self::Unavailable(cause.into())
+    }
+}
+
 pub(crate) type Result<T> = std::result::Result<T, StoreError>;
+
+/// Opens the store, creating it if it is new, and refuses one that cannot keep the promises.
+pub(crate) async fn open(config: &StoreConfig) -> Result<Arc<dyn Store>> {
+    if config.is_redis() {
+        return Err(StoreError::Refused("this build has no Redis store".into()));
+    }
+    sqlite::open(config.location.expose_secret().into(), config.durability).await
+}
+
+fn check_format(found: i64) -> Result<()> {
+    if found == i64::from(FORMAT) {
+        return Ok(());
+    }
+    Err(StoreError::Refused(format!(
+        "the store has format {found}, and this Trailhook reads format {FORMAT}; run the newer Trailhook that \
+         wrote it, or set `store` to another place"
+    )))
+}
+
+/// The newest `limit` matches on both shelves. `search` covers some of a shelf's blocks below an id, and
+/// gives its matches and the id to go on from.
+async fn newest_first<F>(limit: usize, search: impl Fn(Shelf, Option<BlockId>) -> F) -> Result<Vec<BlockId>>
+where
+    F: Future<Output = Result<(Vec<BlockId>, Option<BlockId>)>>,
+{
+    let mut found = Vec::new();
+    // In the direction that blocks move, so that none is missed.
+    for shelf in [Shelf::History, Shelf::Kept] {
+        let (enough, mut before) = (found.len().saturating_add(limit), None);
+        loop {
+            let (matches, next) = search(shelf, before).await?;
+            found.extend(matches);
+            before = next;
+            if before.is_none() || found.len() >= enough {
+                break;
+            }
+        }
+    }
+    found.sort_unstable_by(|a, b| b.cmp(a));
+    found.dedup();
+    found.truncate(limit);
+    Ok(found)
+}
 
 /// The partition that holds an object.
 pub(crate) fn partition_of(object: &ObjectName, partitions: usize) -> usize {
