@@ -1,6 +1,8 @@
 //! A webhook receiver with trailing-edge debounce.
 #![allow(dead_code, unused_imports)]
 
+mod app;
+mod cache;
 mod cause;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
@@ -17,9 +19,11 @@ mod provider;
 pub mod reconcile;
 mod route;
 mod store;
+mod sync;
 mod time;
 mod tls;
 
+pub use crate::app::{Builder, Error, Trailhook};
 pub use crate::config::{Config, ConfigError};
 pub use crate::destination::{Delivery, Handler, HandlerError};
 pub use crate::event::{Headers, Origin};

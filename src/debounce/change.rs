@@ -58,6 +58,10 @@ impl<'a> Change<'a> {
         change
     }
 
+    pub(crate) fn now(&self) -> Timestamp {
+        self.step.now
+    }
+
     /// The new record, or `None` if it is to be deleted.
     pub(crate) fn end(mut self) -> (Option<Record>, Effects) {
         for lane in &mut self.record.lanes {

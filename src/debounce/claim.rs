@@ -60,6 +60,13 @@ impl Change<'_> {
         Ok(None)
     }
 
+    pub(crate) fn is_running(&self, destination: &str, sequence: u64) -> bool {
+        self.record
+            .lane(destination)
+            .and_then(|lane| lane.run.as_ref())
+            .is_some_and(|run| run.sequence == sequence)
+    }
+
     /// Extends a run's lease. False if the run is no longer this holder's.
     pub(crate) fn renew(&mut self, destination: &str, sequence: u64, until: Timestamp) -> bool {
         let run = self.record.lane_mut(destination).and_then(|lane| lane.run.as_mut());

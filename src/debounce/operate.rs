@@ -39,6 +39,19 @@ impl Change<'_> {
         }
     }
 
+    /// Makes a destination's retries due now, and leaves open bursts to their windows.
+    pub(crate) fn hurry_retries(&mut self, destination: &str) {
+        let now = self.step.now;
+        if let Some(lane) = self.record.lane_mut(destination) {
+            for entry in
+                lane.keys.iter_mut().chain(lane.queued.loose_mut()).filter(|entry| entry.tries.is_some())
+            {
+                entry.due = entry.due.min(now);
+            }
+            lane.passed.make_due_by(now);
+        }
+    }
+
     /// Runs an event from history again. `event.body` must lie in this commit's block. If the event is
     /// a dead letter, that is what runs.
     pub(crate) fn replay(

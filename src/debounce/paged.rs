@@ -71,6 +71,11 @@ impl Page {
         loose.chain(self.refs.iter().filter(|page| counts(page.last)).map(|page| page.earliest_due)).min()
     }
 
+    /// Their order must be left as it is.
+    pub(super) fn loose_mut(&mut self) -> &mut [Entry] {
+        &mut self.entries
+    }
+
     pub(super) fn insert(&mut self, entry: Entry) {
         let position = entry.position();
         self.entries.insert(self.entries.partition_point(|other| other.position() <= position), entry);

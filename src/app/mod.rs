@@ -1,0 +1,95 @@
+//! The library's front door. The binary is built on it too.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+use crate::config::{Config, ConfigError};
+use crate::destination::{Destination, Handler};
+use crate::engine::{Engine, Outlet};
+use crate::store::{self, StoreError};
+
+/// Why Trailhook could not start, or could not take a new configuration.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The configuration cannot be run.
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    /// The store cannot be used.
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    /// A reload changed a setting that is fixed while the process runs.
+    #[error("`{0}` cannot change in a reload: restart instead")]
+    NeedsRestart(&'static str),
+}
+
+type Handlers = BTreeMap<String, Handler>;
+
+/// Names the Rust handlers, before the store is opened.
+#[must_use]
+pub struct Builder {
+    config: Config,
+    handlers: Handlers,
+}
+
+/// A running receiver: a router that takes events, and workers that deliver them. Clones share it.
+#[derive(Clone)]
+pub struct Trailhook {
+    engine: Engine,
+    handlers: Arc<Handlers>,
+}
+
+impl Builder {
+    /// Delivers to Rust code. A `[destinations.NAME]` table with neither `url` nor `command` gives it
+    /// filters, retries and limits. Without one it gets every event, under the defaults.
+    pub fn handler(mut self, name: impl Into<String>, handler: Handler) -> Self {
+        self.handlers.insert(name.into(), handler);
+        self
+    }
+
+    /// Opens the store. Events are taken from then on, and delivered while [`Trailhook::run`] runs.
+    pub async fn build(self) -> Result<Trailhook, Error> {
+        let (config, outlets) = resolve(self.config, &self.handlers)?;
+        let store = store::open(&config.store).await?;
+        Ok(Trailhook { engine: Engine::start(store, config, outlets)?, handlers: Arc::new(self.handlers) })
+    }
+}
+
+impl Trailhook {
+    /// Starts from a configuration.
+    pub fn builder(config: Config) -> Builder {
+        Builder { config, handlers: Handlers::new() }
+    }
+
+    /// Delivers events as they come due. Once `stop` is cancelled, it lets runs finish for as long as
+    /// `drain` allows, and returns. Whatever is left stays stored for the next start.
+    pub async fn run(&self, stop: CancellationToken) {
+        self.engine.run(stop).await;
+    }
+
+    /// Puts another configuration in force without dropping a request. On an error, nothing changes.
+    pub fn reload(&self, config: Config) -> Result<(), Error> {
+        if config.store != self.engine.config().store {
+            return Err(Error::NeedsRestart("store` or `durability"));
+        }
+        let (config, outlets) = resolve(config, &self.handlers)?;
+        self.engine.reload(config, outlets);
+        Ok(())
+    }
+
+    pub(crate) fn engine(&self) -> &Engine {
+        &self.engine
+    }
+}
+
+fn resolve(mut config: Config, handlers: &Handlers) -> Result<(Arc<Config>, Vec<Outlet>), ConfigError> {
+    handlers.keys().try_for_each(|name| config.add_handler_destination(name))?;
+    let outlet = |(name, settings): (&crate::event::Text, &Arc<_>)| {
+        Destination::new(Arc::clone(settings), &config, handlers.get(name.as_str()).cloned())
+            .map(Outlet::from)
+    };
+    let outlets = config.destinations.iter().map(outlet).collect::<Result<_, _>>()?;
+    Ok((Arc::new(config), outlets))
+}

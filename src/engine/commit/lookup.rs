@@ -1,0 +1,97 @@
+//! Answers the rules' questions from what is loaded, and lists what is not.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use foldhash::{HashMap, HashSet};
+
+use super::memory::Memory;
+use crate::config::Config;
+use crate::debounce::{Blocked, Event, Lookup};
+use crate::engine::shared::Shared;
+use crate::event::{ObjectName, Payload};
+use crate::history::Bodies;
+use crate::store::{self, BlockId, PageId, Partition, StoreError};
+
+/// What one commit has had to load. It is held here, as a cache may drop it before it is used.
+#[derive(Default)]
+pub(super) struct Loaded {
+    /// `None` for a page that the store no longer has.
+    pages: HashMap<(ObjectName, PageId), Option<Bytes>>,
+    blocks: HashMap<BlockId, Arc<Bodies>>,
+    wanted_pages: HashSet<(ObjectName, PageId)>,
+    wanted_blocks: HashSet<BlockId>,
+}
+
+impl Loaded {
+    pub(super) async fn load_wanted(
+        &mut self,
+        shared: &Shared,
+        index: usize,
+        partition: &dyn Partition,
+        memory: &mut Memory,
+    ) -> store::Result<()> {
+        let wanted: Vec<_> = self.wanted_pages.drain().collect();
+        if !wanted.is_empty() {
+            for (key, page) in wanted.iter().zip(partition.pages(&wanted).await?) {
+                page.iter().for_each(|page| memory.pages.insert(key.clone(), page.clone()));
+                self.pages.insert(key.clone(), page);
+            }
+        }
+        for block in std::mem::take(&mut self.wanted_blocks) {
+            let bodies = match shared.bodies.block(index, partition, block).await {
+                // It decides no tie, and its delivery will report it.
+                Err(StoreError::Damaged(_)) => Arc::default(),
+                bodies => bodies?,
+            };
+            self.blocks.insert(block, bodies);
+        }
+        Ok(())
+    }
+}
+
+pub(super) struct ObjectLookup<'a> {
+    pub(super) object: &'a ObjectName,
+    pub(super) config: &'a Config,
+    pub(super) memory: &'a Memory,
+    pub(super) loaded: &'a mut Loaded,
+}
+
+impl Lookup for ObjectLookup<'_> {
+    fn page(&mut self, id: PageId) -> Result<Bytes, Blocked> {
+        let key = (self.object.clone(), id);
+        if let Some(page) = self.memory.pages.get(&key) {
+            return Ok(page.clone());
+        }
+        match self.loaded.pages.get(&key) {
+            Some(page) => page.clone().ok_or(Blocked::Damaged),
+            None => {
+                self.loaded.wanted_pages.insert(key);
+                Err(Blocked::NotLoaded)
+            }
+        }
+    }
+
+    fn follows(&mut self, events: &[&Event]) -> Result<Vec<u32>, Blocked> {
+        let Some(source) = self.config.sources.get(&*self.object.source()) else {
+            return Ok(vec![0; events.len()]);
+        };
+        let Loaded { blocks, wanted_blocks, .. } = &mut *self.loaded;
+        let absent =
+            || events.iter().map(|event| event.body.block).filter(|block| !blocks.contains_key(block));
+        if absent().next().is_some() {
+            wanted_blocks.extend(absent());
+            return Err(Blocked::NotLoaded);
+        }
+        let payloads: Vec<Option<Payload>> =
+            events.iter().map(|event| blocks.get(&event.body.block)?.get(event.body.index)).collect();
+        let links = |(later, payload): (usize, &Option<Payload>)| {
+            let follows = |&earlier: &usize| {
+                let pair = payload.as_ref().zip(payloads[earlier].as_ref());
+                earlier != later && pair.is_some_and(|(later, earlier)| source.follows(later, earlier))
+            };
+            (0..payloads.len()).filter(follows).map(|earlier| 1 << earlier).sum::<u32>()
+        };
+        Ok(payloads.iter().enumerate().map(links).collect())
+    }
+}

@@ -1,0 +1,42 @@
+//! Paused destinations. They are documents in the store, so they hold on every node and after a restart.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::Engine;
+use crate::event::Text;
+use crate::store;
+
+const PAUSES: &str = "pauses";
+
+impl Engine {
+    /// Holds or releases a family. Other processes follow within their next poll. Runs in progress go on.
+    pub(crate) async fn set_paused(&self, family: &str, paused: bool) -> store::Result<()> {
+        let store = self.store();
+        loop {
+            let documents = store.documents(PAUSES, family).await?;
+            let version =
+                documents.iter().find(|pause| pause.name == family).map_or(0, |pause| pause.version);
+            let value = paused.then_some(&b"{}"[..]);
+            if paused == (version != 0)
+                || store.write_document(PAUSES, family, version, value).await?.is_some()
+            {
+                return self.load_pauses().await.map(drop);
+            }
+        }
+    }
+
+    /// Reads the paused families, and makes this process follow them.
+    pub(crate) async fn load_pauses(&self) -> store::Result<BTreeSet<Text>> {
+        let shared = self.shared();
+        // An older reading must not overwrite a newer one.
+        let _alone = shared.loading_pauses.lock().await;
+        let paused: BTreeSet<_> =
+            self.store().documents(PAUSES, "").await?.into_iter().map(|it| it.name).collect();
+        if **shared.paused.load() != paused {
+            shared.paused.store(Arc::new(paused.clone()));
+            shared.reschedule();
+        }
+        Ok(paused)
+    }
+}

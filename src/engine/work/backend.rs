@@ -1,0 +1,69 @@
+//! The apalis worker, over a backend that hands it our claims.
+//!
+//! The store's due index is the delayed job queue. Concurrency is limited before a claim and not by a
+//! layer, since a claimed job must not wait under its lease.
+
+use std::convert::Infallible;
+use std::task::{Context, Poll};
+
+use apalis::prelude::{
+    Backend, Identity, ParallelizeExt, Task, WorkerBuilder, WorkerBuilderExt, WorkerContext, WorkerError,
+};
+use apalis_core::backend::BackendConfig;
+use apalis_core::backend::finalize::Ephemeral;
+use tokio_util::sync::CancellationToken;
+
+use super::{Job, Jobs};
+use crate::engine::Engine;
+
+pub(super) async fn run(engine: Engine, jobs: Jobs, interrupt: CancellationToken) -> Result<(), WorkerError> {
+    let run_job = move |job: Box<Job>| Box::pin(job.run(engine.clone(), interrupt.clone()));
+    WorkerBuilder::new("deliveries")
+        .backend(Claims(jobs))
+        .parallelize(tokio::spawn)
+        .catch_panic()
+        .build(run_job)
+        .run()
+        .await
+}
+
+struct Claims(Jobs);
+
+impl Backend for Claims {
+    type Task = Task<Box<Job>>;
+    type Error = Infallible;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>, _: &WorkerContext) -> Poll<Result<(), Infallible>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_next(
+        &mut self,
+        cx: &mut Context<'_>,
+        _: &WorkerContext,
+    ) -> Poll<Option<Result<Self::Task, Infallible>>> {
+        self.0.poll_recv(cx).map(|job| job.map(|job| Ok(Task::new(Box::new(job)))))
+    }
+
+    fn poll_close(&mut self, _: &mut Context<'_>, worker: &WorkerContext) -> Poll<Result<(), Infallible>> {
+        // Without this the worker never returns.
+        let _ = worker.stop();
+        Poll::Ready(Ok(()))
+    }
+}
+
+impl BackendConfig for Claims {
+    type Args = Box<Job>;
+    type Id = ();
+    type Kind = Ephemeral;
+    type Config = ();
+    type Layer = Identity;
+
+    fn config(&self) -> &() {
+        &()
+    }
+
+    fn middleware(&mut self, _: &mut WorkerContext) -> Identity {
+        Identity::new()
+    }
+}

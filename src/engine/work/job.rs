@@ -1,0 +1,196 @@
+//! One run: prepare it, attempt it under its lease, and record how it went.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::task_tracker::TaskTrackerToken;
+
+use super::exclusive;
+use super::lease::Held;
+use super::prepare::{Unprepared, prepare};
+use crate::debounce::{Claim, Ending, Finished, Report};
+use crate::destination::{Attempt, Verdict};
+use crate::engine::schedule::Slot;
+use crate::engine::shared::{GatedOutlet, Shared};
+use crate::engine::{Engine, EngineError};
+use crate::event::{ObjectName, Payload, Text};
+use crate::sync::lock;
+use crate::time::Timestamp;
+
+/// Retry delays are lengthened by up to this share, so that failures do not come back in step.
+const JITTER: f64 = 0.1;
+/// How long work waits when the store could not give its body, or take its result.
+const STORE_RETRY: Duration = Duration::from_millis(250);
+/// A `Retry-After` of zero must not make a busy loop.
+const SHORTEST_THROTTLE: Duration = Duration::from_millis(100);
+
+pub(in crate::engine) struct Job {
+    pub(in crate::engine) object: ObjectName,
+    pub(in crate::engine) lane: Text,
+    pub(in crate::engine) claim: Claim,
+    pub(in crate::engine) outlet: Arc<GatedOutlet>,
+    pub(in crate::engine) lease: Duration,
+    /// From before the lease was granted.
+    pub(in crate::engine) leased: Instant,
+    pub(in crate::engine) slot: Slot,
+    /// Holds up the drain.
+    pub(in crate::engine) tracked: TaskTrackerToken,
+}
+
+/// Strikes a run off the running, however it ends, so that its lease can be recovered.
+struct Running<'a>(&'a Shared, (ObjectName, u64));
+
+impl Drop for Running<'_> {
+    fn drop(&mut self) {
+        lock(&self.0.running).remove(&self.1);
+    }
+}
+
+/// What a run came to, before it is judged against the retry schedule.
+enum Ran {
+    Attempted { attempt: Attempt, sent: Option<Payload> },
+    Unprepared(Unprepared),
+}
+
+impl Job {
+    /// Passes a committed claim to the workers.
+    pub(in crate::engine) fn hand_over(self, shared: &Shared) {
+        lock(&shared.running).insert((self.object.clone(), self.claim.sequence));
+        let _ = shared.jobs.send(self);
+    }
+
+    pub(super) async fn run(self: Box<Self>, engine: Engine, interrupt: CancellationToken) {
+        let cancel = interrupt.child_token();
+        let _running = Running(engine.shared(), (self.object.clone(), self.claim.sequence));
+        let started = Instant::now();
+        let held = Held { since: self.leased.into(), length: self.lease };
+        let ran = held.around(self.try_once(&engine, &cancel), || self.renew(&engine), &cancel).await;
+        let took = started.elapsed();
+        let now = engine.store().now();
+        let (ending, attempt, sent) = match ran {
+            Ran::Attempted { attempt, sent } => (self.judge(&engine, attempt.verdict, now), attempt, sent),
+            Ran::Unprepared(cause) => {
+                let (ending, detail) = self.judge_unprepared(cause, now);
+                (ending, Attempt::new(Verdict::GiveUp, detail), None)
+            }
+        };
+        let Attempt { status, detail, .. } = attempt;
+        let report = Report { sequence: self.claim.sequence, ending, took, status, detail: detail.into() };
+        self.log(&report);
+        let Self { object, lane, slot, tracked, .. } = *self;
+        // The object stays locked until the result is stored, but the destination is free.
+        let recording = record(&engine, &object, &lane, &report, &sent);
+        drop(slot);
+        let mut recorded = recording.await;
+        while recorded.is_err_and(|error| error.is_outage()) && !interrupt.is_cancelled() {
+            tokio::time::sleep(STORE_RETRY).await;
+            recorded = record(&engine, &object, &lane, &report, &sent).await;
+        }
+        drop(tracked);
+    }
+
+    async fn try_once(&self, engine: &Engine, cancel: &CancellationToken) -> Ran {
+        let interrupted = || Attempt::new(Verdict::Interrupted, "interrupted before it started");
+        let config = engine.config();
+        let source = config.sources.get(&*self.object.source()).map(|source| &**source);
+        let prepared = match cancel.run_until_cancelled(prepare(engine, self, source)).await {
+            Some(Ok(prepared)) if !cancel.is_cancelled() => prepared,
+            Some(Err(cause)) => return Ran::Unprepared(cause),
+            _ => return Ran::Attempted { attempt: interrupted(), sent: None },
+        };
+        let target = &self.outlet.target;
+        let attempt = target.attempt(&prepared.delivery, source, cancel);
+        let attempt = if target.config().exclusive && !engine.store().is_exclusive() {
+            let alone = Box::pin(exclusive::alone(engine, &self.lane, self.lease, attempt, cancel));
+            alone.await.unwrap_or_else(interrupted)
+        } else {
+            attempt.await
+        };
+        Ran::Attempted { attempt, sent: prepared.rewritten.then_some(prepared.delivery.payload) }
+    }
+
+    async fn renew(&self, engine: &Engine) -> Option<bool> {
+        let (lane, sequence, lease) = (self.lane.clone(), self.claim.sequence, self.lease);
+        let renewal = engine.change(self.object.clone(), 0, move |change, _| {
+            Ok(change.renew(&lane, sequence, change.now() + lease))
+        });
+        renewal.await.ok()
+    }
+
+    fn judge(&self, engine: &Engine, verdict: Verdict, now: Timestamp) -> Ending {
+        if matches!(verdict, Verdict::Delivered | Verdict::Failed { .. } | Verdict::Throttled { .. }) {
+            for object in self.slot.answered() {
+                let lane = self.lane.clone();
+                drop(engine.change(object, 0, move |change, _| {
+                    change.hurry_retries(&lane);
+                    Ok(())
+                }));
+            }
+        }
+        match verdict {
+            Verdict::Delivered => Ending::Delivered,
+            Verdict::GiveUp => Ending::Dead,
+            Verdict::Interrupted => Ending::Postponed { until: now },
+            Verdict::Throttled { retry_after } => {
+                let wait = retry_after.max(SHORTEST_THROTTLE);
+                self.slot.hold_group(wait);
+                Ending::Postponed { until: now + wait }
+            }
+            Verdict::Unreachable { retry_after }
+                if self.slot.unreachable(&self.object, self.claim.attempt == 1) =>
+            {
+                Ending::Postponed { until: now + retry_after.unwrap_or_default() }
+            }
+            Verdict::Failed { retry_after } | Verdict::Unreachable { retry_after } => {
+                let delay = self.outlet.target.config().retries.get(self.claim.attempt as usize - 1);
+                delay.map_or(Ending::Dead, |delay| {
+                    let delay = delay.saturating_add(delay.mul_f64(JITTER * fastrand::f64()));
+                    Ending::Retry { at: now + delay.max(retry_after.unwrap_or_default()) }
+                })
+            }
+        }
+    }
+
+    fn judge_unprepared(&self, cause: Unprepared, now: Timestamp) -> (Ending, String) {
+        match cause {
+            Unprepared::Gone if self.claim.rerun => (Ending::Skipped, "its body has left history".into()),
+            Unprepared::Gone => (Ending::Dead, "load: its body is not in the store".into()),
+            Unprepared::StoreDown(error) => {
+                (Ending::Postponed { until: now + STORE_RETRY }, format!("load: {error}"))
+            }
+            Unprepared::Failed(detail) => (Ending::Dead, detail),
+        }
+    }
+
+    /// A reply or a command's output may quote the payload, so only the trace has the detail.
+    fn log(&self, report: &Report) {
+        let (destination, object, attempt) = (&*self.lane, self.object.as_str(), self.claim.attempt);
+        let (status, took_ms) = (report.status, report.took.as_millis() as u64);
+        match report.ending {
+            Ending::Delivered => tracing::debug!(destination, object, attempt, took_ms, "delivered"),
+            Ending::Retry { at } => {
+                tracing::warn!(destination, object, attempt, status, took_ms, retry_at = %at, "attempt failed")
+            }
+            Ending::Dead => tracing::error!(destination, object, attempt, status, "dead letter"),
+            Ending::Postponed { .. } | Ending::Skipped => {
+                tracing::debug!(destination, object, status, "postponed")
+            }
+        }
+    }
+}
+
+fn record(
+    engine: &Engine,
+    object: &ObjectName,
+    lane: &Text,
+    report: &Report,
+    sent: &Option<Payload>,
+) -> impl Future<Output = Result<Finished, EngineError>> + use<> {
+    let (lane, report, sent) = (lane.clone(), report.clone(), sent.clone());
+    engine.change(object.clone(), sent.as_ref().map_or(0, |sent| sent.body.len()), move |change, bodies| {
+        // After a purge, nothing of the object may be stored again.
+        let sent = sent.as_ref().filter(|_| change.is_running(&lane, report.sequence));
+        Ok(change.finish(&lane, &report, sent.map(|payload| bodies.put(payload))))
+    })
+}

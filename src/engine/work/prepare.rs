@@ -1,0 +1,88 @@
+//! From a claim to the delivery that a destination sees.
+
+use std::sync::Arc;
+
+use smol_str::format_smolstr;
+
+use super::Job;
+use crate::config::SourceConfig;
+use crate::debounce::BodyRef;
+use crate::destination::Delivery;
+use crate::engine::Engine;
+use crate::event::{Collapse, ObjectName, Payload, Text, stable_hash};
+use crate::json;
+use crate::store::StoreError;
+
+pub(super) struct Prepared {
+    pub(super) delivery: Delivery,
+    /// Its body is not the event's own, so history keeps it too.
+    pub(super) rewritten: bool,
+}
+
+pub(super) enum Unprepared {
+    /// The event's body has left history.
+    Gone,
+    StoreDown(StoreError),
+    /// Trying again cannot help. The text starts with the stage.
+    Failed(String),
+}
+
+/// The same on every attempt of a delivery. `first_sequence` is that of its first run.
+pub(crate) fn delivery_id(object: &ObjectName, first_sequence: u64) -> Text {
+    format_smolstr!("dlv_{first_sequence:x}{:016x}", stable_hash(object.as_str().as_bytes()))
+}
+
+pub(super) async fn prepare(
+    engine: &Engine,
+    job: &Job,
+    source: Option<&SourceConfig>,
+) -> Result<Prepared, Unprepared> {
+    let claim = &job.claim;
+    let raw = load(engine, &job.object, claim.event.body).await?;
+    let mut older = Vec::with_capacity(claim.older.len());
+    for event in &claim.older {
+        older.push(load(engine, &job.object, event.body).await?);
+    }
+    let mut payload = match (claim.collapse, source) {
+        (Collapse::Batch { .. }, _) => {
+            older.push(raw.clone());
+            json::join_batch(&older)
+        }
+        (_, Some(source)) if !older.is_empty() => source.merge_changes(&raw, &older),
+        _ => raw.clone(),
+    };
+    if job.outlet.target.config().transform.is_some() {
+        payload = transform(job, payload).await?;
+    }
+    let rewritten = payload.body.as_ptr() != raw.body.as_ptr() && payload.body != raw.body;
+    let delivery = Delivery {
+        id: delivery_id(&job.object, claim.delivery),
+        object: job.object.clone(),
+        destination: job.lane.clone(),
+        event_type: claim.event.event_type.clone(),
+        event_id: claim.event.id.clone(),
+        event_types: claim.types.clone(),
+        sequence: claim.sequence,
+        attempt: claim.attempt,
+        collapsed: claim.collapsed,
+        late: claim.late,
+        origin: claim.event.origin,
+        payload,
+    };
+    Ok(Prepared { delivery, rewritten })
+}
+
+async fn load(engine: &Engine, object: &ObjectName, body: BodyRef) -> Result<Payload, Unprepared> {
+    match engine.payload(object, body).await {
+        Ok(payload) => payload.ok_or(Unprepared::Gone),
+        Err(error @ StoreError::Damaged(_)) => Err(Unprepared::Failed(format!("load: {error}"))),
+        Err(error) => Err(Unprepared::StoreDown(error)),
+    }
+}
+
+async fn transform(job: &Job, payload: Payload) -> Result<Payload, Unprepared> {
+    let target = Arc::clone(&job.outlet.target);
+    let failed = |cause: &dyn std::fmt::Display| Unprepared::Failed(format!("transform: {cause}"));
+    let output = tokio::task::spawn_blocking(move || target.transform(&payload).unwrap_or(Ok(payload)));
+    output.await.map_err(|error| failed(&error))?.map_err(|error| failed(&error))
+}
