@@ -7,15 +7,19 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 use secrecy::SecretString;
 
 use super::{Place, SourceConfig};
-use crate::event::Text;
-use crate::json::Template;
-use crate::provider::Message;
+use crate::event::{Payload, Text};
+use crate::json::{Fields, Filter, Template};
+use crate::provider::{Message, Scheme};
+use crate::time::Timestamp;
 
 #[derive(Clone, Debug)]
 pub(crate) struct DestinationConfig {
     pub(crate) name: Text,
     pub(crate) place: Place,
     pub(crate) target: Target,
+    /// With `None`, every source.
+    pub(crate) sources: Option<Vec<Text>>,
+    pub(crate) filter: Filter,
     /// The wait before each attempt after the first.
     pub(crate) retries: Vec<Duration>,
     pub(crate) timeout: Duration,
@@ -84,8 +88,42 @@ pub(crate) struct Rate {
 impl DestinationConfig {
     /// A destination with default settings that takes every event.
     pub(crate) fn new(name: &str, target: Target) -> Self {
-        let _ = (name, target);
-        todo!()
+        const MINUTE: u64 = 60;
+        const HOUR: u64 = 60 * MINUTE;
+        // About as long as Stripe tries.
+        let retries = [10, 30, 5 * MINUTE, 30 * MINUTE, 2 * HOUR, 6 * HOUR, 12 * HOUR, 24 * HOUR, 24 * HOUR];
+        Self {
+            name: name.into(),
+            place: Place(format!("the destination `{name}`")),
+            target,
+            sources: None,
+            filter: Filter::default(),
+            retries: retries.map(Duration::from_secs).into(),
+            timeout: Duration::from_secs(30),
+            concurrency: 64,
+            transform: None,
+            rate: None,
+            tenant_rate: None,
+            tenant_concurrency: None,
+            exclusive: false,
+        }
+    }
+
+    pub(crate) fn takes_source(&self, source: &str) -> bool {
+        self.sources.as_ref().is_none_or(|sources| sources.iter().any(|name| name == source))
+    }
+
+    pub(crate) fn takes(&self, source: &str, event_type: &str, fields: &Fields<'_>) -> bool {
+        self.takes_source(source) && self.filter.passes(event_type, fields)
+    }
+
+    /// The templates that are filled in at each attempt.
+    pub(super) fn templates(&self) -> &[Template] {
+        match &self.target {
+            Target::Url(target) => std::slice::from_ref(&target.url),
+            Target::Command(target) => &target.argv,
+            Target::Handler => &[],
+        }
     }
 }
 
@@ -97,7 +135,25 @@ impl UrlTarget {
         source: Option<&SourceConfig>,
         message: &Message<'_>,
     ) -> Option<Vec<(HeaderName, HeaderValue)>> {
-        let _ = (source, message);
-        todo!()
+        let secret = self.secret.as_ref().or_else(|| source?.secrets.first())?;
+        Some(self.scheme(source)?.sign(std::slice::from_ref(secret), message))
+    }
+
+    /// The payload to sign in place of this one, where the time of signing is part of the body.
+    pub(crate) fn restamped(
+        &self,
+        source: Option<&SourceConfig>,
+        payload: &Payload,
+        now: Timestamp,
+    ) -> Option<Payload> {
+        self.scheme(source)?.restamped(payload, now)
+    }
+
+    fn scheme<'a>(&self, source: Option<&'a SourceConfig>) -> Option<&'a Scheme> {
+        match self.signature {
+            SignatureChoice::Source => Some(&source?.scheme),
+            SignatureChoice::Standard => Some(Scheme::standard()),
+            SignatureChoice::Generic => Some(Scheme::generic()),
+        }
     }
 }

@@ -1,20 +1,24 @@
-//! The configuration, resolved and validated.
+//! The configuration, resolved and validated. The types here hold no TOML: [`read`] makes them.
 
 mod destination;
+mod read;
 mod source;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 
 pub(crate) use self::destination::{
     CommandTarget, DestinationConfig, Rate, SignatureChoice, Target, Transform, UrlTarget,
 };
-pub(crate) use self::source::SourceConfig;
+pub(crate) use self::source::{ObjectTemplate, Rule, SourceConfig};
 use crate::event::Text;
 use crate::store::StoreConfig;
 
@@ -60,6 +64,8 @@ pub struct Config {
     pub(crate) limits: Limits,
     pub(crate) sources: BTreeMap<Text, Arc<SourceConfig>>,
     pub(crate) destinations: BTreeMap<Text, Arc<DestinationConfig>>,
+    /// The file as a whole.
+    pub(crate) place: Place,
     /// What relative paths were resolved against.
     pub(crate) folder: PathBuf,
     /// What commands must not inherit.
@@ -85,39 +91,131 @@ pub(crate) struct Private {
 
 impl Private {
     /// Whether a command must not inherit this environment variable.
-    pub(crate) fn hides(&self, name: &std::ffi::OsStr, value: &std::ffi::OsStr) -> bool {
-        let _ = (name, value);
-        todo!()
+    pub(crate) fn hides(&self, name: &OsStr, value: &OsStr) -> bool {
+        /// No program works without these, and they hold no secret.
+        const EVERYDAY: [&str; 6] = ["HOME", "HOSTNAME", "LANG", "PATH", "TMPDIR", "USER"];
+        /// A shorter secret could be part of any text by chance.
+        const DISTINCTIVE: usize = 8;
+        let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
+        let is_in_value =
+            |secret: &str| value.trim() == secret || (secret.len() >= DISTINCTIVE && value.contains(secret));
+        !EVERYDAY.contains(&&*name)
+            && (name.starts_with("TRAILHOOK_")
+                || self.variables.contains(&*name)
+                || self.secrets.iter().any(|secret| is_in_value(secret.expose_secret())))
     }
+}
+
+fn process_environment(name: &str) -> Option<String> {
+    std::env::var(name).ok()
 }
 
 impl Config {
     /// Reads a file. Relative paths in it are resolved against its folder.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, ConfigError> {
-        let _ = path;
-        todo!()
+        let path = path.as_ref();
+        let name = path.display().to_string();
+        let unreadable = |cause: std::io::Error| {
+            Place(name.clone()).error(match cause.kind() {
+                std::io::ErrorKind::NotFound => "no such file. `trailhook init` writes one".to_owned(),
+                std::io::ErrorKind::InvalidData => "this is not UTF-8 text. Save it as UTF-8".to_owned(),
+                _ => format!("cannot be read: {cause}"),
+            })
+        };
+        let text = std::fs::read_to_string(path).map_err(unreadable)?;
+        let path = std::path::absolute(path).map_err(unreadable)?;
+        let folder = path.parent().unwrap_or(&path);
+        read::config(&read::Input {
+            name: &name,
+            text: &text,
+            has_lines: true,
+            folder,
+            environment: &process_environment,
+        })
     }
 
     /// Reads TOML text. Relative paths in it are resolved against the working directory.
+    ///
+    /// ```
+    /// let config = trailhook::Config::from_toml(
+    ///     r#"
+    ///     [sources.stripe]
+    ///     provider = "stripe"
+    ///     secret = "whsec_example"
+    ///     window = "2s"
+    ///     "#,
+    /// );
+    /// assert!(config.is_ok());
+    /// ```
     pub fn from_toml(text: &str) -> Result<Self, ConfigError> {
-        let _ = text;
-        todo!()
+        Self::from_toml_in(text, &process_environment)
+    }
+
+    pub(crate) fn from_toml_in(
+        text: &str,
+        environment: &dyn Fn(&str) -> Option<String>,
+    ) -> Result<Self, ConfigError> {
+        read::config(&read::Input {
+            name: "configuration",
+            text,
+            has_lines: true,
+            folder: Path::new("."),
+            environment,
+        })
     }
 
     /// One source, named after its provider, and one destination, `app`, with no file.
     pub fn forwarding(provider: &str, url: &str, secret: &str) -> Result<Self, ConfigError> {
-        let _ = (provider, url, secret);
-        todo!()
+        let name = "the command line";
+        let preset = read::preset_named(provider)
+            .map_err(|problem| Place(name.into()).error(format!("the provider {problem}")))?;
+        let text = format!(
+            "sources.{0} = {{ provider = '{0}', secret = '${{TRAILHOOK_SECRET}}' }}\n\
+             destinations.app.url = '${{TRAILHOOK_FORWARD}}'",
+            preset.name
+        );
+        let environment = |name: &str| match name {
+            "TRAILHOOK_SECRET" => Some(secret.to_owned()),
+            "TRAILHOOK_FORWARD" => Some(url.to_owned()),
+            _ => process_environment(name),
+        };
+        read::config(&read::Input {
+            name,
+            text: &text,
+            has_lines: false,
+            folder: Path::new("."),
+            environment: &environment,
+        })
     }
 
     /// Adds a destination for a Rust handler, with default settings, unless the name has a table.
     pub(crate) fn add_handler_destination(&mut self, name: &str) -> Result<(), ConfigError> {
-        let _ = name;
-        todo!()
+        read::check_name(name).map_err(|problem| Place(format!("the handler `{name}`")).error(problem))?;
+        let default = || Arc::new(DestinationConfig::new(name, Target::Handler));
+        let destination = self.destinations.entry(name.into()).or_insert_with(default);
+        match destination.target {
+            Target::Handler => Ok(()),
+            Target::Url(_) | Target::Command(_) => Err(destination.place.error(format!(
+                "`destinations.{name}` is also a Rust handler. Remove its `url` or `command`, or rename one of them"
+            ))),
+        }
     }
 
-    /// Refuses a configuration that only a program with Rust handlers could run.
+    /// Refuses a configuration that would take no events, or that only a program with Rust handlers could run.
     pub(crate) fn require_targets(&self) -> Result<(), ConfigError> {
-        todo!()
+        if self.sources.is_empty() {
+            return Err(self.place.error("there is no source. Add a `[sources.NAME]` table with a `secret`"));
+        }
+        if self.destinations.is_empty() {
+            return Err(self.place.error(
+                "there is no destination, so every event would be dropped. Add a `[destinations.NAME]` table with a `url`",
+            ));
+        }
+        match self.destinations.values().find(|destination| matches!(destination.target, Target::Handler)) {
+            Some(bare) => {
+                Err(bare.place.error(format!("`destinations.{}` needs a `url` or a `command`", bare.name)))
+            }
+            None => Ok(()),
+        }
     }
 }

@@ -1,54 +1,19 @@
-//! Reading and editing JSON bodies without building a tree.
+//! Reading and editing JSON bodies without building a tree. Values stay the text that the sender
+//! wrote, so a long id never passes through a float.
 
-use std::borrow::Cow;
+mod body;
+mod changes;
+mod fields;
+mod filter;
+mod path;
+mod picker;
+mod raw;
+mod template;
 
-use crate::event::Payload;
-
-/// Text with `{json.path}` and `{header:Name}` placeholders. In a destination, `{type}` is the event type.
-#[derive(Clone, Debug)]
-pub(crate) struct Template;
-
-/// A stretch of a rendered template.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Piece<'a> {
-    /// The operator's text.
-    Literal(&'a str),
-    /// The sender's text, which the caller must keep from changing the meaning of the rest.
-    Value(String),
-}
-
-/// A placeholder that the event has no value for.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("the event has no value for {{{0}}}")]
-pub(crate) struct MissingValue(String);
-
-impl Template {
-    /// A destination's URL or argument. Braces that hold no path are plain text.
-    pub(crate) fn for_destination(text: &str) -> Self {
-        let _ = text;
-        todo!()
-    }
-
-    /// The whole text, if it has no placeholder.
-    pub(crate) fn as_literal(&self) -> Option<&str> {
-        todo!()
-    }
-
-    /// The text in order, filled in from an event. The body is read only if a placeholder needs it.
-    pub(crate) fn pieces(&self, payload: &Payload, event_type: &str) -> Result<Vec<Piece<'_>>, MissingValue> {
-        let _ = (payload, event_type);
-        todo!()
-    }
-}
-
-/// A payload's JSON: its body, a form's `payload` field, or a form's fields as an object.
-pub(crate) fn json_of(payload: &Payload) -> Cow<'_, [u8]> {
-    let _ = payload;
-    todo!()
-}
-
-/// One JSON array of these payloads, with the last one's headers. A body that is not JSON is a string.
-pub(crate) fn join_batch(payloads: &[Payload]) -> Payload {
-    let _ = payloads;
-    todo!()
-}
+pub(crate) use self::body::{is_form, join_batch, json_of, split_array, with_member};
+pub(crate) use self::changes::{changed_leaves, holds_old_values, merge_old_values};
+pub(crate) use self::fields::{Field, Fields};
+pub(crate) use self::filter::{Condition, Filter, Globs};
+pub(crate) use self::path::Path;
+pub(crate) use self::picker::Picker;
+pub(crate) use self::template::{MissingValue, Piece, Template};

@@ -1,10 +1,19 @@
 //! From a request to the events in it: verified, identified, and matched to rules and destinations.
 
+mod arrival;
+#[cfg(test)]
+mod tests;
+
 use bytes::Bytes;
 use http::request::Parts;
+use http::{HeaderMap, Method};
 
+pub(crate) use self::arrival::{arrival_of, rule_for};
 use crate::config::{Config, SourceConfig};
-use crate::event::{Arrival, Payload};
+use crate::event::{Arrival, Headers, Payload};
+use crate::json::{self, Fields};
+pub(crate) use crate::provider::Rejection;
+use crate::provider::Reply;
 use crate::time::Timestamp;
 
 #[derive(Debug)]
@@ -15,20 +24,9 @@ pub(crate) enum Admitted {
     Handshake { content_type: &'static str, body: Bytes },
 }
 
-/// Why a request was refused. The text is for the log, and holds nothing that the sender wrote.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum Rejection {
-    /// Answered with 405. Every other rejection is answered with 401.
-    #[error("the method is not allowed")]
-    Method,
-    #[error("the signature matches no secret")]
-    WrongSecret,
-}
-
-impl Rejection {
-    /// A short word for metrics.
-    pub(crate) fn label(&self) -> &'static str {
-        todo!()
+impl From<Reply> for Admitted {
+    fn from(Reply { content_type, body }: Reply) -> Self {
+        Self::Handshake { content_type, body }
     }
 }
 
@@ -40,12 +38,41 @@ pub(crate) fn admit(
     body: Bytes,
     now: Timestamp,
 ) -> Result<Admitted, Rejection> {
-    let _ = (config, source, request, body, now);
-    todo!()
+    let handshake = source.preset.handshake;
+    if let Some(reply) = handshake.unsigned(request, &body, source.verify_token.as_ref())? {
+        return Ok(reply.into());
+    }
+    if request.method != Method::POST {
+        return Err(Rejection::Method);
+    }
+    let secret = source.verifier.verify(&source.secrets, request, &body, now)?;
+    if let Some(reply) = handshake.signed(&body, secret) {
+        return Ok(reply.into());
+    }
+    let payload = Payload { headers: kept_headers(source, &request.headers), body };
+    Ok(Admitted::Events(match split(source, &payload) {
+        Some(payloads) => payloads.into_iter().map(|payload| identify(config, source, payload)).collect(),
+        None => vec![identify(config, source, payload)],
+    }))
+}
+
+/// The headers that travel with a source's events.
+pub(crate) fn kept_headers(source: &SourceConfig, all: &HeaderMap) -> Headers {
+    Headers::from_pairs(
+        source.kept_headers.iter().filter_map(|name| Some((name.as_str(), all.get(name)?.as_bytes()))),
+    )
+}
+
+/// A payload for each event, if the body holds several.
+pub(crate) fn split(source: &SourceConfig, payload: &Payload) -> Option<Vec<Payload>> {
+    source.preset.sends_arrays.then(|| json::split_array(payload))?
 }
 
 /// Reads an event that needs no verification.
 pub(crate) fn identify(config: &Config, source: &SourceConfig, payload: Payload) -> Arrival {
-    let _ = (config, source, payload);
-    todo!()
+    let arrival = {
+        let json = json::json_of(&payload);
+        arrival_of(config, source, &Fields::read(&source.picker, &payload.headers, &json))
+    };
+    Arrival { payload, ..arrival }
 }
