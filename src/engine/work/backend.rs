@@ -11,20 +11,22 @@ use apalis::prelude::{
 };
 use apalis_core::backend::BackendConfig;
 use apalis_core::backend::finalize::Ephemeral;
+use futures_util::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 
 use super::{Job, Jobs};
 use crate::engine::Engine;
 
-pub(super) async fn run(engine: Engine, jobs: Jobs, interrupt: CancellationToken) -> Result<(), WorkerError> {
+/// Boxed, because the compiler cannot see through an `async fn` that apalis's future is `Send`.
+pub(super) fn run(
+    engine: Engine,
+    jobs: Jobs,
+    interrupt: CancellationToken,
+) -> BoxFuture<'static, Result<(), WorkerError>> {
     let run_job = move |job: Box<Job>| Box::pin(job.run(engine.clone(), interrupt.clone()));
-    WorkerBuilder::new("deliveries")
-        .backend(Claims(jobs))
-        .parallelize(tokio::spawn)
-        .catch_panic()
-        .build(run_job)
-        .run()
-        .await
+    let worker =
+        WorkerBuilder::new("deliveries").backend(Claims(jobs)).parallelize(tokio::spawn).catch_panic();
+    Box::pin(worker.build(run_job).run())
 }
 
 struct Claims(Jobs);
