@@ -23,6 +23,8 @@ mod sync;
 mod time;
 mod tls;
 
+pub use tokio_util::sync::CancellationToken;
+
 pub use crate::app::{Builder, Error, Trailhook};
 pub use crate::config::{Config, ConfigError};
 pub use crate::destination::{Delivery, Handler, HandlerError};

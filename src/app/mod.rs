@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 use crate::config::{Config, ConfigError};
 use crate::destination::{Destination, Handler};
 use crate::engine::{Engine, Outlet};
+use crate::ingest::{self, Intake};
 use crate::store::{self, StoreError};
 
 /// Why Trailhook could not start, or could not take a new configuration.
@@ -38,14 +39,15 @@ pub struct Builder {
 #[derive(Clone)]
 pub struct Trailhook {
     engine: Engine,
+    intake: Arc<Intake>,
     handlers: Arc<Handlers>,
 }
 
 impl Builder {
     /// Delivers to Rust code. A `[destinations.NAME]` table with neither `url` nor `command` gives it
     /// filters, retries and limits. Without one it gets every event, under the defaults.
-    pub fn handler(mut self, name: impl Into<String>, handler: Handler) -> Self {
-        self.handlers.insert(name.into(), handler);
+    pub fn handler(mut self, name: impl Into<String>, handler: impl Into<Handler>) -> Self {
+        self.handlers.insert(name.into(), handler.into());
         self
     }
 
@@ -53,7 +55,9 @@ impl Builder {
     pub async fn build(self) -> Result<Trailhook, Error> {
         let (config, outlets) = resolve(self.config, &self.handlers)?;
         let store = store::open(&config.store).await?;
-        Ok(Trailhook { engine: Engine::start(store, config, outlets)?, handlers: Arc::new(self.handlers) })
+        let engine = Engine::start(store, config, outlets)?;
+        let intake = Arc::new(Intake::new(engine.clone()));
+        Ok(Trailhook { engine, intake, handlers: Arc::new(self.handlers) })
     }
 }
 
@@ -61,6 +65,14 @@ impl Trailhook {
     /// Starts from a configuration.
     pub fn builder(config: Config) -> Builder {
         Builder { config, handlers: Handlers::new() }
+    }
+
+    /// `/hooks/{source}`, `/healthz` and `/readyz`, to nest in an axum app or to serve alone.
+    ///
+    /// It keeps `max_body`, `body_timeout` and `max_buffered`. Limits on connections and headers are
+    /// left to the server that runs it.
+    pub fn router<S: Clone + Send + Sync + 'static>(&self) -> axum::Router<S> {
+        ingest::router(Arc::clone(&self.intake))
     }
 
     /// Delivers events as they come due. Once `stop` is cancelled, it lets runs finish for as long as
@@ -77,6 +89,11 @@ impl Trailhook {
         let (config, outlets) = resolve(config, &self.handlers)?;
         self.engine.reload(config, outlets);
         Ok(())
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn intake(&self) -> Arc<Intake> {
+        Arc::clone(&self.intake)
     }
 
     pub(crate) fn engine(&self) -> &Engine {

@@ -5,9 +5,6 @@ use std::io::{self, IsTerminal};
 use anyhow::Context;
 use tracing_subscriber::EnvFilter;
 
-/// Other crates speak only when something is wrong.
-const DEFAULT_FILTER: &str = "warn,trailhook=info";
-
 #[derive(clap::Args)]
 #[group(id = "logging")]
 pub(super) struct Args {
@@ -25,9 +22,9 @@ enum Format {
     Json,
 }
 
-pub(super) fn start(args: &Args) -> anyhow::Result<()> {
+pub(super) fn start(args: &Args, default_level: &str) -> anyhow::Result<()> {
     let logs = tracing_subscriber::fmt()
-        .with_env_filter(filter(args.log.as_deref())?)
+        .with_env_filter(filter(args.log.as_deref().filter(|log| !log.is_empty()).unwrap_or(default_level))?)
         .with_writer(io::stderr)
         // Reporting a closed stderr on stderr would panic.
         .log_internal_errors(false);
@@ -42,13 +39,12 @@ pub(super) fn start(args: &Args) -> anyhow::Result<()> {
 }
 
 /// A bare level applies to Trailhook alone: other crates' debug logs may quote queries and credentials.
-fn filter(asked: Option<&str>) -> anyhow::Result<EnvFilter> {
-    let directives = match asked.map(str::to_ascii_lowercase).as_deref() {
-        None | Some("") => DEFAULT_FILTER.to_owned(),
-        Some(level @ ("off" | "error" | "warn")) => level.to_owned(),
-        Some(level @ ("info" | "debug" | "trace")) => format!("warn,trailhook={level}"),
-        Some(filter) if filter.contains('=') => format!("{DEFAULT_FILTER},{filter}"),
-        Some(other) => anyhow::bail!("unknown log level {other:?}: use error, warn, info, debug or trace"),
+fn filter(asked: &str) -> anyhow::Result<EnvFilter> {
+    let directives = match asked.to_ascii_lowercase().as_str() {
+        level @ ("off" | "error" | "warn") => level.to_owned(),
+        level @ ("info" | "debug" | "trace") => format!("warn,trailhook={level}"),
+        filter if filter.contains('=') => format!("warn,trailhook=info,{filter}"),
+        other => anyhow::bail!("unknown log level {other:?}: use error, warn, info, debug or trace"),
     };
     EnvFilter::try_new(directives).context("cannot read the log filter")
 }

@@ -4,8 +4,11 @@
 #![warn(clippy::print_stdout, clippy::print_stderr)]
 
 mod completions;
+mod demo;
+mod health;
 mod logging;
 mod output;
+mod serve;
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -31,6 +34,12 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Take webhooks and deliver them, until SIGTERM. SIGHUP reloads the configuration
+    Serve(serve::Args),
+    /// Watch bursts from Stripe, Shopify and GitHub being debounced, with nothing to set up
+    Demo(demo::Args),
+    /// Exit 0 if the server on this machine is ready for webhooks, and 1 if not
+    Health(health::Args),
     /// Print a completion script for a shell
     Completions(completions::Args),
 }
@@ -38,6 +47,9 @@ enum Command {
 impl Command {
     async fn run(self, global: &Global) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Serve(args) => serve::run(&args, global).await,
+            Self::Demo(args) => demo::run(&args, global).await,
+            Self::Health(args) => health::run(&args, global).await,
             Self::Completions(args) => completions::run(&args),
         }
     }
@@ -76,7 +88,8 @@ pub fn main() -> ExitCode {
 }
 
 fn run(Cli { command, global }: Cli) -> anyhow::Result<ExitCode> {
-    logging::start(&global.logging)?;
+    // The demo tells its own story.
+    logging::start(&global.logging, if matches!(command, Command::Demo(_)) { "off" } else { "info" })?;
     // Libraries that build their own TLS client look for this.
     crate::tls::provider();
     let runtime = tokio::runtime::Runtime::new().context("cannot start the runtime")?;

@@ -48,10 +48,8 @@ impl CommandDestination {
         } else {
             name.into()
         };
-        let inherited = std::env::vars_os()
-            .filter(|(name, _)| !name.as_encoded_bytes().starts_with(b"TRAILHOOK_"))
-            .filter(|(name, value)| !config.private.hides(name, value))
-            .collect();
+        let inherited =
+            std::env::vars_os().filter(|(name, value)| !config.private.hides(name, value)).collect();
         Ok(Self {
             target: target.clone(),
             program,
