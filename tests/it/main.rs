@@ -1,4 +1,16 @@
 //! Integration tests. They are one binary, so that the crate is linked once.
 
+mod bursts;
+mod command_destination;
 mod command_line;
+mod demo;
+mod deployment;
+mod identity;
+mod intake;
+mod library;
+mod limits;
+mod ordering;
+mod retries;
+mod serve;
 mod support;
+mod url_destination;
