@@ -3,11 +3,15 @@
 //! Results go to stdout through [`output`], and logs to stderr. An `Err` from `run` is exit 2.
 #![warn(clippy::print_stdout, clippy::print_stderr)]
 
+mod check;
 mod completions;
 mod demo;
 mod health;
+mod init;
 mod logging;
 mod output;
+mod sample;
+mod send;
 mod serve;
 
 use std::io::{self, Write};
@@ -38,6 +42,12 @@ enum Command {
     Serve(serve::Args),
     /// Watch bursts from Stripe, Shopify and GitHub being debounced, with nothing to set up
     Demo(demo::Args),
+    /// Write a starter configuration
+    Init(init::Args),
+    /// Validate the configuration, and explain how sample events would be keyed
+    Check(check::Args),
+    /// Send signed test events, in any provider's scheme
+    Send(send::Args),
     /// Exit 0 if the server on this machine is ready for webhooks, and 1 if not
     Health(health::Args),
     /// Print a completion script for a shell
@@ -49,6 +59,9 @@ impl Command {
         match self {
             Self::Serve(args) => serve::run(&args, global).await,
             Self::Demo(args) => demo::run(&args, global).await,
+            Self::Init(args) => init::run(&args, global),
+            Self::Check(args) => check::run(&args, global),
+            Self::Send(args) => send::run(&args, global).await,
             Self::Health(args) => health::run(&args, global).await,
             Self::Completions(args) => completions::run(&args),
         }

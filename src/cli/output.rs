@@ -28,6 +28,12 @@ pub(super) fn json(value: &impl Serialize) -> anyhow::Result<()> {
     line(serde_json::to_string_pretty(value)?)
 }
 
+/// A sender's text with its control characters escaped, so that it cannot drive the terminal.
+pub(super) fn printable(text: &str) -> String {
+    let show = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
+    text.chars().map(show).collect()
+}
+
 /// An error with its causes, leaving out those that a message already quotes.
 pub(super) fn describe(error: &anyhow::Error) -> String {
     crate::cause::chain(error.as_ref())

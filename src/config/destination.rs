@@ -118,7 +118,7 @@ impl DestinationConfig {
     }
 
     /// The templates that are filled in at each attempt.
-    pub(super) fn templates(&self) -> &[Template] {
+    pub(crate) fn templates(&self) -> &[Template] {
         match &self.target {
             Target::Url(target) => std::slice::from_ref(&target.url),
             Target::Command(target) => &target.argv,

@@ -18,6 +18,7 @@ pub(crate) use super::attempt::Bounds;
 pub(crate) use super::redact::Redactor;
 use super::{Attempt, Delivery, Verdict};
 use crate::config::{Config, SourceConfig, UrlTarget};
+use crate::time::Timestamp;
 
 pub(super) struct UrlDestination {
     target: UrlTarget,
@@ -52,6 +53,9 @@ impl UrlDestination {
             Ok(address) => address,
             Err(cause) => return Attempt::new(Verdict::GiveUp, cause),
         };
+        let restamped = self.target.restamped(source, &delivery.payload, Timestamp::now());
+        let restamped = restamped.map(|payload| Delivery { payload, ..delivery.clone() });
+        let delivery = restamped.as_ref().unwrap_or(delivery);
         let Some(signature) = self.target.sign(source, &address.message(delivery)) else {
             let source = delivery.source();
             let cause = format!(
