@@ -15,6 +15,7 @@ use super::Global;
 use crate::config::{Config, SourceConfig};
 
 #[derive(clap::Args)]
+#[group(skip)]
 pub(super) struct Args {
     /// The source that the event is for [default: the only one]
     #[arg(short, long, value_name = "NAME")]
