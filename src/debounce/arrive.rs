@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use super::entry::{Role, same_key};
+use super::entry::Role;
 use super::step::Step;
 use super::{Blocked, BodyRef, Change, Entry, Event, Lane, Note, Outcome};
 use crate::event::{Collapse, Identity, Text, Timing};
+use crate::time::Timestamp;
 
 /// A batch is sent early at this size, so that it can be held in memory.
 const LARGEST_BATCH_BYTES: u64 = 32 << 20;
@@ -67,7 +68,7 @@ impl Change<'_> {
     }
 
     /// Later than every earlier arrival, even within one commit or after the clock went back.
-    pub(super) fn next_arrival(&mut self) -> crate::time::Timestamp {
+    pub(super) fn next_arrival(&mut self) -> Timestamp {
         self.record.last_arrival = self.step.now.max(self.record.last_arrival + Duration::from_micros(1));
         self.record.last_arrival
     }
@@ -94,28 +95,24 @@ impl Lane {
     /// The outcome of an event that is older than what has left, or is leaving, under its key.
     fn outcome_on_arrival(&self, entry: &Entry) -> Option<Outcome> {
         let event = &entry.event;
-        let behind_mark = || {
-            self.marks_for(entry)
-                .find_map(|mark| Some(mark.outcome_of_older(event.plainly_before(&mark.event)?)))
-        };
+        let behind_mark = || self.marks_for(entry).find_map(|mark| mark.outcome_if_older(event));
         // The body of a delivery that has been tried is fixed, so an older event adds nothing to it.
         let behind_tried = || {
             let tried = self.run.iter().map(|run| &run.entry).chain(&self.keys);
-            tried
-                .filter(|other| other.role == Role::Open && other.tries.is_some())
-                .filter(|other| same_key(other.key(), entry.key()))
-                .find_map(|other| {
+            tried.filter(|other| other.tries.is_some() && other.is_open_under(entry.key())).find_map(
+                |other| {
                     Some(Outcome::Superseded {
                         by: other.event.arrived,
                         reason: event.plainly_before(&other.event)?,
                     })
-                })
+                },
+            )
         };
         self.deleted_outcome(event, entry.collapse).or_else(behind_mark).or_else(behind_tried)
     }
 
     fn join_key(&mut self, entry: Entry, timing: Timing, step: &mut Step) {
-        let Some(waiting) = self.keys.iter_mut().find(|other| same_key(other.key(), entry.key())) else {
+        let Some(waiting) = self.keys.iter_mut().find(|other| other.is_open_under(entry.key())) else {
             return self.enqueue(entry);
         };
         if waiting.tries.take().is_some() {

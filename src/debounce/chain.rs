@@ -5,8 +5,10 @@ use super::step::Step;
 use super::{Blocked, Event};
 use crate::event::Tie;
 
-/// The most events that are ordered together. Each takes one bit.
+/// The most deliveries, or events of one delivery, that are ordered together.
 pub(super) const LONGEST: usize = 16;
+/// The most events in one [`Chain`]. Each takes one bit.
+pub(super) const MOST_EVENTS: usize = u32::BITS as usize;
 
 /// What is proved about the order of a few tied events.
 pub(super) struct Chain {
@@ -17,10 +19,14 @@ pub(super) struct Chain {
 impl Chain {
     /// The events must all be [`Precedence::Chained`] to each other.
     pub(super) fn of(events: &[&Event], step: &mut Step) -> Result<Self, Blocked> {
+        if events.len() > MOST_EVENTS {
+            return Err(Blocked::Damaged);
+        }
         let mut follows = match events.first().map(|event| event.tie) {
             Some(Tie::Bodies) => step.lookup.follows(events)?,
             _ => events.iter().map(|event| links(event, events)).collect(),
         };
+        follows.resize(events.len(), 0);
         for via in 0..follows.len() {
             let reached = follows[via];
             follows.iter_mut().filter(|links| **links & 1 << via != 0).for_each(|links| *links |= reached);
@@ -77,12 +83,21 @@ pub(super) fn is_before(
 /// Sorts events oldest first, following chains among those that tie.
 pub(super) fn sort_events(events: &mut [Event], step: &mut Step) -> Result<(), Blocked> {
     events.sort_by_key(|event| event.position(true));
-    let runs = events.chunk_by_mut(|a, b| a.precedence(b) == Precedence::Chained);
-    for tied in runs.flat_map(|run| run.chunks_mut(LONGEST)).filter(|tied| tied.len() > 1) {
-        let refs: Vec<&Event> = tied.iter().collect();
-        let order = Chain::of(&refs, step)?.sort((0..refs.len()).collect(), &refs);
-        let sorted: Vec<Event> = order.into_iter().map(|index| tied[index].clone()).collect();
-        tied.clone_from_slice(&sorted);
+    for tied in events.chunk_by_mut(|a, b| a.position(true).ties_with(&b.position(true))) {
+        if tied.len() == 1 {
+            continue;
+        }
+        // Events about other subjects may lie between a chain's, and keep their places.
+        let mut places: Vec<usize> = (0..tied.len()).filter(|&at| tied[at].chain_name().is_some()).collect();
+        places.sort_by_key(|&at| tied[at].chain_name());
+        let chains: Vec<&[usize]> =
+            places.chunk_by(|&a, &b| tied[a].chain_name() == tied[b].chain_name()).collect();
+        for places in chains.into_iter().flat_map(|places| places.chunks(LONGEST)).filter(|p| p.len() > 1) {
+            let chained: Vec<&Event> = places.iter().map(|&at| &tied[at]).collect();
+            let order = Chain::of(&chained, step)?.sort((0..chained.len()).collect(), &chained);
+            let sorted: Vec<Event> = order.into_iter().map(|index| chained[index].clone()).collect();
+            places.iter().zip(sorted).for_each(|(&at, event)| tied[at] = event);
+        }
     }
     Ok(())
 }

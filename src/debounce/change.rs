@@ -23,7 +23,8 @@ pub(crate) struct Effects {
     pub(crate) previous_block: BlockId,
     pub(crate) new_pages: Vec<(PageId, Bytes)>,
     pub(crate) dropped_pages: Vec<PageId>,
-    /// Changes to how many events need each block's bodies. A block may be listed more than once.
+    /// Changes to how many events need each block's bodies. A block may be listed more than once, and
+    /// a rerun may name one that has left history.
     pub(crate) pins: Vec<(BlockId, i64)>,
     pub(crate) lanes: Vec<LaneChange>,
     /// [`Record::lease_end`], before and after.
@@ -45,7 +46,7 @@ const BEFORE: usize = 0;
 const AFTER: usize = 1;
 
 impl<'a> Change<'a> {
-    /// `commit` is the commit that this change will be part of.
+    /// `commit` is the commit that this change will be part of, and the object's only change in it.
     pub(crate) fn begin(
         record: Record,
         now: Timestamp,
@@ -70,6 +71,7 @@ impl<'a> Change<'a> {
             }
         }
         self.take_stock(AFTER);
+        self.step.effects.pins.retain(|&(_, by)| by != 0);
         if !self.step.effects.notes.is_empty() {
             self.record.touched = self.step.now;
             self.record.last_block = self.commit;

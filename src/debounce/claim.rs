@@ -4,11 +4,10 @@ use std::mem;
 
 use serde::{Deserialize, Serialize};
 
-use super::chain::{self, Chain};
+use super::chain;
 use super::entry::{Role, Tries};
-use super::order::Precedence;
 use super::step::Step;
-use super::{Blocked, Change, Entry, Event, Lane, Note, Reason, Run};
+use super::{Blocked, Change, Entry, Event, Lane, Note, Run};
 use crate::event::{Collapse, Origin, Text};
 use crate::time::Timestamp;
 
@@ -38,7 +37,7 @@ pub(crate) struct Claim {
     pub(crate) attempt: u32,
     pub(crate) late: bool,
     pub(crate) rerun: bool,
-    /// The event tied with another, and nothing but arrival said which was newer.
+    /// The event tied with another, and no chain between them said which was newer.
     pub(crate) undecided: bool,
     pub(crate) due: Timestamp,
 }
@@ -47,7 +46,8 @@ impl Change<'_> {
     /// Starts the destination's next delivery, if one is due and none is running.
     pub(crate) fn claim(&mut self, destination: &str, lease: Lease) -> Result<Option<Claim>, Blocked> {
         // By the clock, so that it goes on rising after the record has expired.
-        let sequence = (self.record.sequence + 1).max(u64::try_from(self.step.now.micros()).unwrap_or(0));
+        let by_clock = u64::try_from(self.step.now.micros()).unwrap_or(0);
+        let sequence = self.record.sequence.saturating_add(1).max(by_clock);
         let Some(lane) = self.record.lane_mut(destination) else { return Ok(None) };
         for _ in 0..MOST_DROPPED {
             let Some(mut entry) = lane.take_next(&mut self.step)? else { break };
@@ -101,10 +101,10 @@ impl Lane {
 
     /// A retry that is due and older than the front.
     fn take_passed(&mut self, step: &mut Step) -> Result<Option<Entry>, Blocked> {
-        let (front, now) = (self.front_position(), step.now);
+        let (front, now) = (self.front().map(Entry::position), step.now);
         let ahead = |position| front.is_none_or(|front| position < front);
         let ready = |entry: &Entry| entry.is_passed() && entry.due <= now && ahead(entry.position());
-        let listed = self.passed.find(ready, |page| page.earliest_due <= now && ahead(page.last), step)?;
+        let listed = self.passed.find(ready, |page| page.earliest_due <= now && ahead(page.first), step)?;
         let key = (0..self.keys.len())
             .filter(|&at| ready(&self.keys[at]))
             .min_by_key(|&at| self.keys[at].position());
@@ -123,19 +123,9 @@ impl Lane {
     fn take_front(&mut self, step: &mut Step) -> Result<Option<Entry>, Blocked> {
         self.queued.reveal_front(step)?;
         let Some(front) = self.front() else { return Ok(None) };
-        let mut chosen = front.event.arrived;
-        if front.tries.is_none() {
-            let rivals = self.keys.iter().chain(self.queued.loose()).filter(|entry| {
-                entry.tries.is_none() && entry.event.precedence(&front.event) == Precedence::Chained
-            });
-            let tied: Vec<&Entry> = [front].into_iter().chain(rivals).take(chain::LONGEST).collect();
-            if tied.len() > 1 {
-                chosen = oldest_of(&tied, step)?;
-            }
-        }
-        let untried = front.tries.is_none();
-        let is_chosen = |entry: &Entry| entry.event.arrived == chosen && entry.tries.is_none() == untried;
-        Ok(match self.keys.iter().position(|entry| is_chosen(entry) && !entry.is_passed()) {
+        let chosen = self.oldest_tied_with(front, step)?;
+        let is_chosen = |entry: &Entry| entry.position() == chosen && !entry.is_passed();
+        Ok(match self.keys.iter().position(is_chosen) {
             Some(index) => Some(self.keys.remove(index)),
             None => self.queued.loose().iter().position(is_chosen).map(|index| self.queued.remove(index)),
         })
@@ -157,10 +147,9 @@ impl Lane {
             return self.confirm_batch(entry, step).map(|any_left| any_left.then_some(false));
         }
         let behind_mark = || {
-            let marks = self.marks_for(entry).filter(|mark| !mark.dead);
-            marks
-                .filter_map(|mark| Some(mark.outcome_of_older(entry.event.plainly_before(&mark.event)?)))
-                .next()
+            self.marks_for(entry)
+                .filter(|mark| !mark.dead)
+                .find_map(|mark| mark.outcome_if_older(&entry.event))
         };
         if let Some(outcome) = self.deleted_outcome(&entry.event, entry.collapse).or_else(behind_mark) {
             entry.members().for_each(|event| step.settle(&self.destination, event, outcome));
@@ -189,40 +178,6 @@ impl Lane {
         Ok(true)
     }
 
-    /// Follows the chain through the candidates and whatever they tie with under their key.
-    fn break_tie(&self, entry: &mut Entry, step: &mut Step) -> Result<Option<bool>, Blocked> {
-        let chained = |mark: &&super::lane::Mark| entry.event.precedence(&mark.event) == Precedence::Chained;
-        let marks: Vec<_> = self.marks_for(entry).filter(chained).cloned().collect();
-        if entry.tied.is_empty() && marks.is_empty() {
-            return Ok(Some(false));
-        }
-        let mut candidates = mem::take(&mut entry.tied);
-        candidates.push(entry.event.clone());
-        let events: Vec<&Event> = candidates.iter().chain(marks.iter().map(|mark| &mark.event)).collect();
-        let chain = Chain::of(&events, step)?;
-
-        let mut live = Vec::new();
-        for (index, event) in candidates.iter().enumerate() {
-            let newer = (0..marks.len()).find(|mark| chain.proves_before(index, candidates.len() + mark));
-            match newer {
-                Some(mark) => {
-                    step.settle(&self.destination, event, marks[mark].outcome_of_older(Reason::Chain))
-                }
-                None => live.push(index),
-            }
-        }
-        entry.collapsed -= (candidates.len() - live.len()) as u32;
-        let mut losers = chain.sort(live, &events);
-        let Some(winner) = losers.pop() else { return Ok(None) };
-        entry.event = candidates[winner].clone();
-        for &loser in &losers {
-            let reason = if chain.proves_before(loser, winner) { Reason::Chain } else { Reason::Arrival };
-            entry.supersede(candidates[loser].clone(), reason, &self.destination, step);
-        }
-        let mut others = losers.into_iter().chain(candidates.len()..events.len());
-        Ok(Some(others.any(|other| !chain.proves_before(other, winner))))
-    }
-
     fn start(
         &mut self,
         mut entry: Entry,
@@ -243,7 +198,7 @@ impl Lane {
         }
         let tries =
             entry.tries.get_or_insert(Tries { delivery: sequence, attempts: 0, undecided, failure: None });
-        let (delivery, attempt) = (tries.delivery, tries.attempts + 1);
+        let (delivery, attempt) = (tries.delivery, tries.attempts.saturating_add(1));
         let merges = |event: &&Event| entry.is_batch() || event.subject == entry.event.subject;
         let claim = Claim {
             event: entry.event.clone(),
@@ -262,17 +217,4 @@ impl Lane {
         self.run = Some(Box::new(Run { entry, lease, sequence, started: step.now, behind, late }));
         Ok(claim)
     }
-}
-
-/// The arrival stamp of the delivery whose winning event is the oldest.
-fn oldest_of(tied: &[&Entry], step: &mut Step) -> Result<Timestamp, Blocked> {
-    // A key's other candidates may be the missing links, or its winner.
-    let winners = tied.iter().enumerate().map(|(owner, entry)| (owner, &entry.event));
-    let others =
-        tied.iter().enumerate().flat_map(|(owner, entry)| entry.tied.iter().map(move |e| (owner, e)));
-    let (owners, events): (Vec<usize>, Vec<&Event>) = winners.chain(others).take(2 * chain::LONGEST).unzip();
-    let order = Chain::of(&events, step)?.sort((0..events.len()).collect(), &events);
-    let place_of_winner = |owner: &usize| order.iter().rposition(|&index| owners[index] == *owner);
-    let oldest = (0..tied.len()).min_by_key(place_of_winner).unwrap_or(0);
-    Ok(tied[oldest].event.arrived)
 }

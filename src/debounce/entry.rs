@@ -5,6 +5,7 @@ use std::mem;
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
+use super::chain;
 use super::order::Precedence;
 use super::step::Step;
 use super::{Event, Outcome, Position, Reason};
@@ -14,19 +15,17 @@ use crate::time::Timestamp;
 /// A failing delivery holds back newer ones for this many attempts.
 const HOLDING_ATTEMPTS: u32 = 3;
 /// How many tied events stay candidates until the claim.
-const MOST_TIED: usize = 8;
-/// Past this many, events that tie in time give up their old values in order of arrival.
-const MOST_TIED_CARRIERS: usize = 32;
+pub(super) const MOST_TIED: usize = 8;
 /// Bounds the header that lists them.
 const MOST_TYPES: usize = 64;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Entry {
-    /// The newest event.
+    /// The newest event, or among candidates the latest to arrive.
     pub(crate) event: Event,
     pub(crate) collapse: Collapse,
     pub(super) role: Role,
-    /// Events that a chain may yet show to be newer than `event`.
+    /// Events that a chain may yet show to be newer than `event`, in order of arrival.
     pub(super) tied: Vec<Event>,
     /// A batch's other events, or superseded events whose old values are still to be merged.
     pub(super) carried: Vec<Event>,
@@ -119,6 +118,11 @@ impl Entry {
         (self.collapse, &self.event)
     }
 
+    /// Whether later events can join or replace it.
+    pub(super) fn is_open_under(&self, key: (Collapse, &Event)) -> bool {
+        self.role == Role::Open && same_key(self.key(), key)
+    }
+
     pub(super) fn is_batch(&self) -> bool {
         matches!(self.collapse, Collapse::Batch { .. })
     }
@@ -165,14 +169,7 @@ impl Entry {
             Precedence::After(reason) => (true, reason),
             Precedence::Before(reason) => (false, reason),
             Precedence::Undecided => (event.arrived > self.event.arrived, Reason::Arrival),
-            Precedence::Chained => {
-                self.tied.push(mem::replace(&mut self.event, event));
-                if self.tied.len() >= MOST_TIED {
-                    let first = self.tied.remove(0);
-                    self.supersede(first, Reason::Arrival, destination, step);
-                }
-                return;
-            }
+            Precedence::Chained => return self.add_candidate(event, destination, step),
         };
         if !wins {
             return self.supersede(event, reason, destination, step);
@@ -180,6 +177,17 @@ impl Entry {
         let beaten = mem::replace(&mut self.event, event);
         for loser in mem::take(&mut self.tied).into_iter().chain([beaten]) {
             self.supersede(loser, reason, destination, step);
+        }
+    }
+
+    fn add_candidate(&mut self, mut event: Event, destination: &Text, step: &mut Step) {
+        if event.arrived > self.event.arrived {
+            mem::swap(&mut self.event, &mut event);
+        }
+        self.tied.insert(self.tied.partition_point(|other| other.arrived < event.arrived), event);
+        if self.tied.len() >= MOST_TIED {
+            let first = self.tied.remove(0);
+            self.supersede(first, Reason::Arrival, destination, step);
         }
     }
 
@@ -195,12 +203,12 @@ impl Entry {
         if self.carried.len() < 2 {
             return;
         }
-        self.carried.sort_by_key(|event| event.position(true));
-        let crowded = self.carried.len() > MOST_TIED_CARRIERS;
+        self.carried.sort_by_key(|event| (event.subject, event.position(true)));
         let mut covered = HashSet::default();
         let mut kept = Vec::with_capacity(self.carried.len());
-        // The order within a chain is unknown until the claim, so its events do not cover each other.
-        for tied in self.carried.chunk_by(|a, b| !crowded && a.precedence(b) == Precedence::Chained) {
+        // The order of tied events is unknown until the claim, so they do not cover each other.
+        let ties = self.carried.chunk_by(|a, b| a.position(true).ties_with(&b.position(true)));
+        for tied in ties.flat_map(|tied| tied.chunks(chain::LONGEST)) {
             let is_new =
                 |event: &Event| event.changed.iter().any(|&at| !covered.contains(&(event.subject, at)));
             kept.extend(tied.iter().map(is_new));

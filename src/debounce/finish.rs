@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::entry::{Role, same_key};
+use super::entry::Role;
 use super::step::Step;
 use super::{AttemptNote, BodyRef, Change, Entry, Event, Failure, Lane, Note, Outcome, Run};
 use crate::event::{Collapse, Identity, Origin, Text};
@@ -24,7 +24,7 @@ pub(crate) enum Ending {
     },
     /// The last failed attempt.
     Dead,
-    /// A rerun whose body has left history.
+    /// A rerun whose body has left history. Any other delivery that ends so is dead.
     Skipped,
 }
 
@@ -59,7 +59,7 @@ impl Change<'_> {
         let Run { mut entry, behind, .. } = *run;
         match report.ending {
             Ending::Delivered => lane.deliver(&entry, behind, step),
-            Ending::Skipped => {}
+            Ending::Skipped if entry.role == Role::Rerun => {}
             Ending::Postponed { until } => {
                 record_failure(&mut entry, report, 0);
                 lane.put_back(entry, until, step);
@@ -68,7 +68,7 @@ impl Change<'_> {
                 record_failure(&mut entry, report, 1);
                 lane.put_back(entry, at, step);
             }
-            Ending::Dead => {
+            Ending::Dead | Ending::Skipped => {
                 record_failure(&mut entry, report, 1);
                 if let Some(entry) = lane.yield_to_newer(entry, step) {
                     lane.bury(entry, step);
@@ -113,8 +113,7 @@ impl Lane {
 
     /// Hands a delivery to the one that gathered under its key while it ran, or else gives it back.
     fn yield_to_newer(&mut self, entry: Entry, step: &mut Step) -> Option<Entry> {
-        let is_successor =
-            |other: &&mut Entry| entry.role == Role::Open && same_key(other.key(), entry.key());
+        let is_successor = |other: &&mut Entry| entry.is_open_under(other.key());
         let Some(newer) = self.keys.iter_mut().find(is_successor) else { return Some(entry) };
         newer.absorb(entry, &self.destination, step);
         None
@@ -129,7 +128,7 @@ impl Lane {
 
 fn record_failure(entry: &mut Entry, report: &Report, attempts: u32) {
     if let Some(tries) = &mut entry.tries {
-        tries.attempts += attempts;
+        tries.attempts = tries.attempts.saturating_add(attempts);
         let detail = report.detail[..report.detail.floor_char_boundary(FAILURE_DETAIL)].into();
         tries.failure = Some(Failure { status: report.status, detail });
     }
@@ -141,7 +140,7 @@ fn attempt_note(destination: &Text, run: &Run, report: &Report, sent: Option<Bod
         event: run.entry.event.arrived,
         delivery: run.entry.tries.as_ref().map_or(run.sequence, |tries| tries.delivery),
         sequence: run.sequence,
-        attempt: run.entry.attempts() + 1,
+        attempt: run.entry.attempts().saturating_add(1),
         collapsed: run.entry.collapsed,
         late: run.late,
         rerun: run.entry.role == Role::Rerun,

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::entry::{Role, same_key};
-use super::{Entry, Event, Lease, Outcome, Page, Position, Reason};
+use super::{Entry, Event, Lease, Outcome, Page, Reason};
 use crate::event::{Collapse, Phase, Text};
 use crate::time::Timestamp;
 
@@ -26,6 +26,8 @@ pub(crate) struct Lane {
     /// For other keys, the newest event delivered, and the newest that died.
     pub(super) marks: Vec<Mark>,
     pub(super) deletions: Vec<Deletion>,
+    /// The latest events that lost a tie. A chain from a straggler to a mark may lead through them.
+    pub(super) links: Vec<Event>,
     /// The event of a rerun that is queued and has not been tried.
     pub(super) rerun_of: Option<Timestamp>,
 }
@@ -66,6 +68,15 @@ impl Mark {
         (self.collapse, &self.event)
     }
 
+    fn is_keyed(&self) -> bool {
+        matches!(self.collapse, Collapse::Type | Collapse::Object)
+    }
+
+    /// The outcome of an event under this mark's key, if it is plainly the older.
+    pub(super) fn outcome_if_older(&self, event: &Event) -> Option<Outcome> {
+        event.plainly_before(&self.event).map(|reason| self.outcome_of_older(reason))
+    }
+
     /// What becomes of an event under this mark's key that is older than it.
     pub(super) fn outcome_of_older(&self, reason: Reason) -> Outcome {
         match self.dead {
@@ -82,7 +93,8 @@ impl Lane {
 
     /// Deliveries that are waiting or running.
     pub(crate) fn pending(&self) -> u64 {
-        self.keys.len() as u64 + self.queued.len() + self.passed.len() + u64::from(self.run.is_some())
+        let listed = self.queued.len().saturating_add(self.passed.len());
+        listed.saturating_add(self.keys.len() as u64 + u64::from(self.run.is_some()))
     }
 
     /// The waiting deliveries that lie in the record.
@@ -123,10 +135,6 @@ impl Lane {
         keys.chain(self.queued.loose().first()).min_by_key(|entry| entry.position())
     }
 
-    pub(super) fn front_position(&self) -> Option<Position> {
-        self.front().map(Entry::position)
-    }
-
     /// Puts a delivery where it waits. An open one's key must be free.
     pub(super) fn enqueue(&mut self, entry: Entry) {
         match entry.role {
@@ -158,19 +166,21 @@ impl Lane {
         entry.members().filter(|event| event.phase == Phase::Deletion).for_each(|event| {
             self.remember_deletion(event);
         });
-        let outdated = |mark: &Mark| !mark.dead && entry.event.plainly_before(&mark.event).is_some();
-        if behind && (entry.role == Role::Forced || self.marks_for(entry).any(outdated)) {
+        let is_newer = |mark: &Mark| entry.event.plainly_before(&mark.event).is_some();
+        if behind && self.marks_for(entry).any(|mark| !mark.dead && is_newer(mark)) {
             return;
         }
-        let is_newer_dead = |mark: &Mark| mark.dead && entry.event.plainly_before(&mark.event).is_some();
-        self.marks.retain(|mark| !same_key(mark.key(), entry.key()) || is_newer_dead(mark));
+        self.marks.retain(|mark| !same_key(mark.key(), entry.key()) || (mark.dead && is_newer(mark)));
+        self.links.retain(|link| {
+            !same_key((entry.collapse, link), entry.key()) || link.plainly_before(&entry.event).is_none()
+        });
         let mark = Mark::of(entry, false);
         let displaced = if behind {
             Some(mark)
         } else {
             self.newest.replace(mark).filter(|older| !same_key(older.key(), entry.key()))
         };
-        if let Some(mark) = displaced.filter(|mark| same_key(mark.key(), mark.key())) {
+        if let Some(mark) = displaced.filter(Mark::is_keyed) {
             self.marks.insert(0, mark);
         }
     }
@@ -192,7 +202,7 @@ impl Lane {
             return;
         }
         self.deletions.retain(|known| known.subject != event.subject);
-        if self.deletions.len() == MOST_DELETIONS {
+        if self.deletions.len() >= MOST_DELETIONS {
             self.deletions.remove(0);
         }
         self.deletions.push(Deletion { subject: event.subject, time: event.time, event: event.arrived });

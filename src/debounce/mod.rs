@@ -18,6 +18,9 @@ mod paged;
 mod record;
 mod seen;
 mod step;
+#[cfg(test)]
+pub(crate) mod tests;
+mod tie;
 
 pub(crate) use self::arrive::Accepted;
 pub(crate) use self::change::{Change, Effects, LaneChange};

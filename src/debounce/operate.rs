@@ -57,7 +57,7 @@ impl Change<'_> {
     pub(crate) fn replay(
         &mut self,
         destination: &Text,
-        mut event: Event,
+        event: Event,
         collapse: Collapse,
         force: bool,
     ) -> Result<Replayed, Blocked> {
@@ -74,13 +74,12 @@ impl Change<'_> {
         {
             return Ok(Replayed::Outdated { newer: newest.arrived });
         }
-        step.note(Note::Queued { destination: destination.clone(), event: event.arrived, body: event.body });
         match lane.take_dead(event.position(false), step)? {
-            Some(entry) => lane.requeue(entry, force, step),
-            None => {
-                event.origin = Origin::Replay;
-                lane.requeue(Entry::new(event, collapse, Role::Sealed, step.now, step.now), force, step);
+            Some(mut entry) => {
+                entry.event.body = event.body;
+                lane.requeue(entry, force, step);
             }
+            None => lane.requeue(Entry::new(event, collapse, Role::Sealed, step.now, step.now), force, step),
         }
         Ok(Replayed::Queued)
     }
@@ -102,10 +101,6 @@ impl Change<'_> {
                 continue;
             }
             revived.queued += 1;
-            for event in entry.members() {
-                let destination = lane.destination.clone();
-                self.step.note(Note::Queued { destination, event: event.arrived, body: event.body });
-            }
             lane.requeue(entry, force, &mut self.step);
         }
         Ok(revived)
@@ -177,6 +172,10 @@ impl Lane {
     }
 
     fn requeue(&mut self, mut entry: Entry, force: bool, step: &mut Step) {
+        for event in entry.members() {
+            let destination = self.destination.clone();
+            step.note(Note::Queued { destination, event: event.arrived, body: event.body });
+        }
         self.forget_dead(&entry.event);
         entry.event.origin = Origin::Replay;
         let role = if force { Role::Forced } else { Role::Sealed };

@@ -110,9 +110,21 @@ impl Event {
             (Tie::Rank(ours), Tie::Rank(theirs)) => {
                 by(ours.cmp(&theirs), Reason::Rank).unwrap_or(Precedence::Undecided)
             }
-            (Tie::Chain { .. }, Tie::Chain { .. }) | (Tie::Bodies, Tie::Bodies) => Precedence::Chained,
+            _ if self.chain_name().is_some() && self.chain_name() == other.chain_name() => {
+                Precedence::Chained
+            }
             _ => Precedence::Undecided,
         })
+    }
+
+    /// Tied events can form a chain only if they share this.
+    pub(super) fn chain_name(&self) -> Option<(u32, bool)> {
+        let by_bodies = self.tie == Tie::Bodies;
+        (by_bodies || matches!(self.tie, Tie::Chain { .. })).then_some((self.subject, by_bodies))
+    }
+
+    pub(super) fn is_chained_to(&self, other: &Self) -> bool {
+        self.precedence(other) == Precedence::Chained
     }
 
     /// Why this event is older than `other`, if that is plain without following a chain.

@@ -9,12 +9,12 @@ use std::mem;
 use serde::{Deserialize, Serialize};
 
 use super::step::Step;
-use super::{Blocked, Entry, Position};
+use super::{Blocked, Entry, Position, chain};
 use crate::store::PageId;
 use crate::time::Timestamp;
 
 /// A spill leaves this many events, or references of one height, and starts at twice as many.
-const LOOSE: usize = if cfg!(test) { 3 } else { 32 };
+pub(super) const LOOSE: usize = if cfg!(test) { 3 } else { 32 };
 /// The most events in one page, unless a single batch has more.
 const PAGE_WEIGHT: usize = 4 * LOOSE;
 
@@ -43,6 +43,22 @@ impl PageRef {
     pub(super) fn spans(&self, position: Position) -> bool {
         (self.first..=self.last).contains(&position)
     }
+
+    /// Takes the page, whose stored form is `bytes`, out of the store.
+    fn take(self, bytes: &[u8], step: &mut Step) -> Result<Page, Blocked> {
+        let mut page = Page::decode(bytes)?;
+        // Otherwise a page could lead back to itself.
+        if page.refs.iter().any(|child| child.height >= self.height) {
+            return Err(Blocked::Damaged);
+        }
+        step.drop_page(self.id);
+        if let Some(time) = self.due_by {
+            page.make_due_by(time);
+        }
+        // The change counts what lies in the record afterwards.
+        page.entries.iter().flat_map(Entry::events).for_each(|event| step.pin(event, -1));
+        Ok(page)
+    }
 }
 
 impl Page {
@@ -61,7 +77,7 @@ impl Page {
     }
 
     pub(crate) fn len(&self) -> u64 {
-        self.entries.len() as u64 + self.refs.iter().map(|page| page.count).sum::<u64>()
+        self.refs.iter().fold(self.entries.len() as u64, |total, page| total.saturating_add(page.count))
     }
 
     /// The earliest due time, among entries that are surely ahead of `before` if that is given.
@@ -95,11 +111,12 @@ impl Page {
         }
     }
 
-    /// Brings the oldest entry into the record, and some that tie with it.
+    /// Brings the oldest entry into the record, and as many that tie with it as a chain can order.
     pub(super) fn reveal_front(&mut self, step: &mut Step) -> Result<(), Blocked> {
         loop {
             let front = self.entries.first().map(Entry::position);
-            let has_room = weight(&self.entries) < LOOSE;
+            let last_of_chain = self.entries.get(chain::LONGEST - 1).map(Entry::position);
+            let has_room = front.zip(last_of_chain).is_none_or(|(front, last)| !last.ties_with(&front));
             let hides_front = |page: &PageRef| {
                 front.is_none_or(|front| page.first < front || (has_room && page.first.ties_with(&front)))
             };
@@ -130,13 +147,8 @@ impl Page {
             (0..self.refs.len()).filter(|&at| wanted(&self.refs[at])).min_by_key(|&at| self.refs[at].first);
         let Some(index) = oldest else { return Ok(false) };
         let reference = self.refs.remove(index);
-        let mut page = Self::decode(&step.read_page(reference.id)?)?;
-        step.drop_page(reference.id);
-        if let Some(time) = reference.due_by {
-            page.make_due_by(time);
-        }
-        // The change counts what lies in the record afterwards.
-        page.entries.iter().flat_map(Entry::events).for_each(|event| step.pin(event, -1));
+        let bytes = step.read_page(reference.id)?;
+        let mut page = reference.take(&bytes, step)?;
         self.entries.append(&mut page.entries);
         self.entries.sort_by_key(Entry::position);
         self.refs.append(&mut page.refs);
@@ -146,12 +158,9 @@ impl Page {
     /// Drops every page. Each level is asked for whole, so that few rounds load them all.
     pub(super) fn drop_pages(&mut self, step: &mut Step) -> Result<(), Blocked> {
         while !self.refs.is_empty() {
-            let level: Vec<_> = self.refs.drain(..).map(|page| (page.id, step.read_page(page.id))).collect();
-            for (id, bytes) in level {
-                let mut page = Self::decode(&bytes?)?;
-                step.drop_page(id);
-                page.entries.iter().flat_map(Entry::events).for_each(|event| step.pin(event, -1));
-                self.refs.append(&mut page.refs);
+            let level: Vec<_> = self.refs.drain(..).map(|page| (step.read_page(page.id), page)).collect();
+            for (bytes, reference) in level {
+                self.refs.append(&mut reference.take(&bytes?, step)?.refs);
             }
         }
         Ok(())
@@ -166,8 +175,10 @@ impl Page {
                 self.write(Self { entries: mem::replace(&mut rest, later), refs: Vec::new() }, 0, step);
             }
         }
-        let mut height = 0;
-        while self.refs.len() > 2 * LOOSE && self.refs.iter().any(|page| page.height >= height) {
+        for height in 0..u8::MAX {
+            if self.refs.iter().filter(|page| page.height >= height).count() <= 2 * LOOSE {
+                break;
+            }
             let mut level: Vec<_> = self.refs.extract_if(.., |page| page.height == height).collect();
             level.sort_by_key(|page| page.first);
             while level.len() > 2 * LOOSE {
@@ -175,7 +186,6 @@ impl Page {
                 self.write(Self { entries: Vec::new(), refs }, height + 1, step);
             }
             self.refs.append(&mut level);
-            height += 1;
         }
     }
 

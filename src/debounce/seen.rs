@@ -69,6 +69,11 @@ impl Seen {
         Ok(())
     }
 
+    #[cfg(test)]
+    pub(super) fn page_ids(&self) -> impl Iterator<Item = PageId> {
+        self.pages.iter().map(|page| page.id)
+    }
+
     pub(super) fn has_pages_before(&self, time: Timestamp) -> bool {
         self.pages.first().is_some_and(|page| page.written < time)
     }
