@@ -85,3 +85,12 @@ impl Destination {
         Some(self.filter.as_ref()?.apply(payload))
     }
 }
+
+#[cfg(test)]
+impl Destination {
+    /// The destination `app` of this configuration.
+    fn sample(toml: &str) -> (Self, Config) {
+        let config = Config::from_toml(toml).unwrap();
+        (Self::new(Arc::clone(&config.destinations["app"]), &config, None).unwrap(), config)
+    }
+}

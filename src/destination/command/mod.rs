@@ -2,6 +2,8 @@
 
 mod group;
 mod output;
+#[cfg(test)]
+mod tests;
 
 use std::ffi::OsString;
 use std::io;
@@ -50,12 +52,16 @@ impl CommandDestination {
         };
         let inherited =
             std::env::vars_os().filter(|(name, value)| !config.private.hides(name, value)).collect();
+        let is_passed_on =
+            |text: &String| target.env.iter().any(|(_, value)| value.expose_secret().contains(text));
+        let passed_on = config.private.variables.iter().filter_map(|name| std::env::var(name).ok());
+        let passed_on = passed_on.filter(is_passed_on).map(Into::into);
         Ok(Self {
             target: target.clone(),
             program,
             inherited,
             cancelled_grace: GRACE.min(config.lease / 20),
-            redactor: Redactor::new(config.private.secrets.iter().cloned()),
+            redactor: Redactor::new(config.private.secrets.iter().cloned().chain(passed_on)),
         })
     }
 
@@ -184,20 +190,4 @@ fn argument(pieces: &[Piece<'_>], past_options: bool) -> Result<String, String> 
         );
     }
     Ok(argument)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_value_cannot_become_an_option() {
-        let value = |text: &str| Piece::Value(text.to_owned());
-        assert!(argument(&[value("--force")], false).is_err());
-        assert!(argument(&[value(""), value("-f")], false).is_err());
-        assert!(argument(&[value(""), Piece::Literal("-"), value("rf")], false).is_err());
-        assert!(argument(&[value("a\0b")], true).is_err());
-        assert_eq!(argument(&[value("-100")], true).unwrap(), "-100");
-        assert_eq!(argument(&[Piece::Literal("--ref="), value("-a b; c")], false).unwrap(), "--ref=-a b; c");
-    }
 }

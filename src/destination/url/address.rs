@@ -15,6 +15,9 @@ use crate::time::Timestamp;
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
+/// A part of the path this long may be a token, as in a chat service's hook URL.
+const TOKEN_LENGTH: usize = 20;
+
 /// Where a request goes.
 #[derive(Clone)]
 pub(crate) struct Address {
@@ -24,7 +27,7 @@ pub(crate) struct Address {
     pub(super) host: HeaderValue,
     /// The URL's user and password, as HTTP carries them.
     pub(super) authorization: Option<HeaderValue>,
-    /// Masks the URL's password and query in a reply.
+    /// Masks the URL's password, query and tokens in a reply.
     pub(super) redactor: Redactor,
 }
 
@@ -43,6 +46,7 @@ impl Address {
         let (user, password) = (decode(url.username()), decode(url.password().unwrap_or_default()));
         let mut secrets: Vec<SecretString> = url.query().into_iter().map(Into::into).collect();
         secrets.extend(url.query_pairs().map(|(_, value)| value.as_ref().into()));
+        secrets.extend(url.path().split('/').filter(|part| part.len() >= TOKEN_LENGTH).map(Into::into));
         let mut authorization = None;
         if !user.is_empty() || !password.is_empty() {
             let encoded = BASE64_STANDARD.encode(format!("{user}:{password}"));

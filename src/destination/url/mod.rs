@@ -5,6 +5,8 @@ mod connect;
 mod reply;
 mod sender;
 mod stale;
+#[cfg(test)]
+mod tests;
 mod trust;
 
 use std::borrow::Cow;
