@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use crate::support::{Answer, Event, Received, Receiver, Store, TestApp, on_both_stores, versions};
+use crate::support::{
+    Answer, Event, Received, Receiver, Store, TestApp, assert_mentions, on_both_stores, versions,
+};
 
 on_both_stores!(
     a_destination_that_never_answers_gets_its_attempts_and_no_more,
@@ -22,7 +24,7 @@ async fn a_destination_that_never_answers_gets_its_attempts_and_no_more(store: S
     let app = TestApp::on(store).prompt().config(limits).start().await;
     app.receiver.answer_with(|_| Answer::never());
     app.send(&Event::version("a", 1)).await;
-    app.node(0).wait_for_log("dead").await;
+    assert_mentions(&app.node(0).wait_for_log("dead").await, &["timed out after 1s"]);
     let received = app.exactly(3).await;
     assert_eq!(attempts(&received), ["1", "2", "3"]);
     let id = received[0].header("trailhook-delivery-id");

@@ -75,9 +75,10 @@ impl Job {
                 (ending, Attempt::new(Verdict::GiveUp, detail), None)
             }
         };
-        let Attempt { status, detail, .. } = attempt;
+        let Attempt { verdict, status, detail } = attempt;
+        let is_unanswered = status.is_none() && matches!(verdict, Verdict::Unreachable { .. });
         let report = Report { sequence: self.claim.sequence, ending, took, status, detail: detail.into() };
-        self.log(&report);
+        self.log(&report, is_unanswered.then_some(&report.detail));
         let Self { object, lane, slot, tracked, .. } = *self;
         // The object stays locked until the result is stored, but the destination is free.
         let recording = record(&engine, &object, &lane, &report, &sent);
@@ -163,16 +164,17 @@ impl Job {
         }
     }
 
-    /// A reply or a command's output may quote the payload, so only the trace has the detail.
-    fn log(&self, report: &Report) {
+    /// A reply or a command's output may quote the payload, so only the trace has those. `cause` is why
+    /// there was neither.
+    fn log(&self, report: &Report, cause: Option<&str>) {
         let (destination, object, attempt) = (&*self.lane, self.object.as_str(), self.claim.attempt);
         let (status, took_ms) = (report.status, report.took.as_millis() as u64);
         match report.ending {
             Ending::Delivered => tracing::debug!(destination, object, attempt, took_ms, "delivered"),
             Ending::Retry { at } => {
-                tracing::warn!(destination, object, attempt, status, took_ms, retry_at = %at, "attempt failed")
+                tracing::warn!(destination, object, attempt, status, cause, took_ms, retry_at = %at, "attempt failed")
             }
-            Ending::Dead => tracing::error!(destination, object, attempt, status, "dead letter"),
+            Ending::Dead => tracing::error!(destination, object, attempt, status, cause, "dead letter"),
             Ending::Postponed { .. } | Ending::Skipped => {
                 tracing::debug!(destination, object, status, "postponed")
             }
