@@ -21,9 +21,11 @@ use crate::event::Text;
 
 /// Common bodies arrive in one read of this size, and so are never copied.
 const READ_BUFFER: usize = 64 * 1024;
+/// How long a draining server waits for a request on a connection that was just opened.
+const LAST_HEADERS: Duration = Duration::from_secs(3);
 const LINGER: Duration = Duration::from_secs(5);
 /// Connections that may linger at once, beyond `max_connections`.
-pub(super) const MOST_LINGERING: usize = 256;
+const MOST_LINGERING: usize = 256;
 static LINGERING: Semaphore = Semaphore::const_new(MOST_LINGERING);
 
 const OVERLOADED: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\nretry-after: 1\r\nconnection: close\r\n\
@@ -78,7 +80,17 @@ impl Connection {
                 Poll::Pending => self.ending.get().map_or(Poll::Pending, |ending| Poll::Ready(Err(*ending))),
             }
         });
-        let result = match (ended.await, peer.progress().stage()) {
+        let mut ended = ended.await;
+        if matches!(ended, Err(Ending::Drain)) {
+            // hyper would close a connection whose headers it has not read yet.
+            let headers = std::future::poll_fn(|cx| match http.as_mut().poll(cx) {
+                Poll::Ready(result) => Poll::Ready(Ok(result)),
+                Poll::Pending if peer.progress().stage() == Stage::Head => Poll::Pending,
+                Poll::Pending => Poll::Ready(Err(Ending::Drain)),
+            });
+            ended = tokio::time::timeout(LAST_HEADERS, headers).await.unwrap_or(Ok(Ok(())));
+        }
+        let result = match (ended, peer.progress().stage()) {
             (Ok(result), _) => result,
             (Err(Ending::Drain), _) | (Err(_), Stage::Storing) => {
                 http.as_mut().graceful_shutdown();

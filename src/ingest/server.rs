@@ -13,6 +13,7 @@ use tokio::sync::mpsc::{self, UnboundedSender};
 use tokio::time::MissedTickBehavior;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::Intake;
 use super::connection::{self, Connection, Ending};
@@ -87,6 +88,19 @@ struct Open {
     since: Instant,
 }
 
+/// A connection's place among the open ones, given up however its task ends.
+struct Place {
+    id: u64,
+    closed: UnboundedSender<u64>,
+    _running: TaskTrackerToken,
+}
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        let _ = self.closed.send(self.id);
+    }
+}
+
 impl Server {
     fn admit(&mut self, mut stream: TcpStream) {
         let limit = self.intake.engine.config().limits.max_connections.min(self.files);
@@ -103,11 +117,11 @@ impl Server {
         let open =
             Open { connection: Arc::clone(&connection), seen: Progress::default(), since: Instant::now() };
         self.open.insert(id, open);
-        let (intake, closed, running) = (Arc::clone(&self.intake), self.closed.clone(), self.tasks.token());
+        let intake = Arc::clone(&self.intake);
+        let place = Place { id, closed: self.closed.clone(), _running: self.tasks.token() };
         tokio::spawn(async move {
             let last_words = connection.run(&mut stream, &intake).await;
-            let _ = closed.send(id);
-            drop((running, intake));
+            drop((place, intake));
             connection::close(stream, last_words).await;
         });
     }

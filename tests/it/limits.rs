@@ -48,10 +48,6 @@ fn of_length(length: usize) -> Event {
     Event::raw("generic", vec![b'x'; length])
 }
 
-fn whole(event: &Event) -> Vec<u8> {
-    [event.head(&format!("content-length: {}", event.body.len())).as_bytes(), &event.body].concat()
-}
-
 async fn limited(limits: &str) -> TestApp {
     TestApp::on(Store::Sqlite).prompt().config(limits).start().await
 }
@@ -74,7 +70,7 @@ async fn a_body_over_the_limit_gets_413_however_it_is_framed() {
     let app = limited("max_body = '64KiB'").await;
     app.send(&of_length(65_536)).await;
     // The whole of it is written before the reply is read, as simple clients do.
-    assert_mentions(&Socket::open(&app, whole(&of_length(8 << 20))).await.reply().await, &["413"]);
+    assert_mentions(&Socket::open(&app, of_length(8 << 20).whole()).await.reply().await, &["413"]);
     let declared = of_length(0).head("content-length: 65537\r\nexpect: 100-continue");
     assert_mentions(&Socket::open(&app, declared).await.reply().await, &["413"]);
     let over = of_length(65_537);
@@ -91,32 +87,32 @@ async fn a_body_over_the_limit_gets_413_however_it_is_framed() {
 async fn headers_over_the_limit_get_431() {
     let app = limited("limits.max_header = '16KiB'").await;
     let padded = |length| Event::version("a", 1).header("x-padding", &"p".repeat(length));
-    assert_mentions(&Socket::open(&app, whole(&padded(20_000))).await.reply().await, &["431"]);
+    assert_mentions(&Socket::open(&app, padded(20_000).whole()).await.reply().await, &["431"]);
     app.send(&padded(15_000)).await;
 }
 
 #[tokio::test]
 async fn a_slow_sender_gets_408_but_an_idle_connection_is_kept() {
     let app = limited("limits = { header_timeout = '2s', body_timeout = '2s' }").await;
-    let mut idle = Socket::open(&app, whole(&Event::version("a", 1))).await;
+    let mut idle = Socket::open(&app, Event::version("a", 1).whole()).await;
     idle.reply().await;
-    let request = whole(&of_length(100));
+    let request = of_length(100).whole();
     let mut slow =
         vec![Socket::open(&app, "").await, Socket::open(&app, &request[..request.len() - 1]).await];
-    slow.push(Socket::open(&app, whole(&Event::version("b", 1))).await);
+    slow.push(Socket::open(&app, Event::version("b", 1).whole()).await);
     slow[2].reply().await;
     slow[2].write(&request[..20]).await;
     for socket in &mut slow {
         assert_mentions(&socket.reply().await, &["408"]);
     }
-    idle.write(whole(&Event::version("a", 2))).await;
+    idle.write(Event::version("a", 2).whole()).await;
     assert_mentions(&idle.reply().await, &["202"]);
 }
 
 #[tokio::test]
 async fn silent_connections_give_way_to_signed_requests() {
     let app = limited("limits = { max_connections = 8, header_timeout = '10m' }").await;
-    let mut proven = Socket::open(&app, whole(&Event::version("a", 1))).await;
+    let mut proven = Socket::open(&app, Event::version("a", 1).whole()).await;
     proven.reply().await;
     let mut silent = Vec::new();
     for _ in 0..40 {
@@ -126,14 +122,14 @@ async fn silent_connections_give_way_to_signed_requests() {
     for evicted in &mut silent[..32] {
         assert_mentions(&evicted.reply().await, &["503", "retry-after: 1"]);
     }
-    proven.write(whole(&Event::version("a", 2))).await;
+    proven.write(Event::version("a", 2).whole()).await;
     assert_mentions(&proven.reply().await, &["202"]);
 }
 
 #[tokio::test]
 async fn unsigned_uploads_give_way_to_signed_requests() {
     let app = limited("max_body = '1MiB'\nlimits = { max_buffered = '2MiB', body_timeout = '10m' }").await;
-    let unsigned = whole(&of_length(1 << 20).signed_with("a guess"));
+    let unsigned = of_length(1 << 20).signed_with("a guess").whole();
     let mut stalled = Vec::new();
     for _ in 0..6 {
         stalled.push(Socket::open(&app, &unsigned[..unsigned.len() - 1]).await);
@@ -161,7 +157,7 @@ async fn bytes_stay_counted_until_their_commit() {
     // Each sender hangs up at once, which must not free its bytes.
     let overloaded = async {
         while !app.node(0).log().contains("max_buffered") {
-            drop(Socket::open(&app, whole(&of_length(700_000))).await);
+            drop(Socket::open(&app, of_length(700_000).whole()).await);
             sleep(Duration::from_millis(100)).await;
         }
     };

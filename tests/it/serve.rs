@@ -95,6 +95,7 @@ async fn a_run_cut_off_by_the_drain_deadline_keeps_its_attempt(store: Store) {
 async fn a_request_that_has_begun_is_stored_despite_sigterm() {
     let mut app = TestApp::on(Store::Sqlite).prompt().start().await;
     let event = Event::version("a", 1);
+    let mut silent = tokio::net::TcpStream::connect(app.node(0).address).await.unwrap();
     let mut socket = tokio::net::TcpStream::connect(app.node(0).address).await.unwrap();
     let head = event.head(&format!("content-length: {}\r\nexpect: 100-continue", event.body.len()));
     socket.write_all(head.as_bytes()).await.unwrap();
@@ -102,12 +103,15 @@ async fn a_request_that_has_begun_is_stored_despite_sigterm() {
     app.node(0).signal(Signal::TERM);
     wait_until_refused(app.node(0)).await;
     socket.write_all(&event.body).await.unwrap();
-    let mut replies = String::new();
-    socket.read_to_string(&mut replies).await.unwrap();
-    assert_mentions(&replies, &["202 Accepted"]);
+    silent.write_all(&Event::version("b", 1).whole()).await.unwrap();
+    for mut connection in [socket, silent] {
+        let mut replies = String::new();
+        connection.read_to_string(&mut replies).await.unwrap();
+        assert_mentions(&replies, &["202 Accepted"]);
+    }
     assert!(app.nodes[0].wait_for_exit().await.success());
     app.revive(0).await;
-    app.exactly(1).await;
+    app.exactly(2).await;
 }
 
 async fn sighup_reloads_without_dropping_a_request(store: Store) {

@@ -123,6 +123,11 @@ impl Event {
         self.header(name, &value)
     }
 
+    /// The request's bytes.
+    pub(crate) fn whole(&self) -> Vec<u8> {
+        [self.head(&format!("content-length: {}", self.body.len())).as_bytes(), &self.body].concat()
+    }
+
     /// The request line and headers, for a test that writes to a socket itself. `framing` is one more
     /// header, such as `content-length: 5`.
     pub(crate) fn head(&self, framing: &str) -> String {
