@@ -19,7 +19,7 @@ fn the_demo_ends_by_itself_and_leaves_nothing_behind() {
     let delivered: String = shown.lines().filter(|line| line.contains("DELIVERED")).collect();
     assert_mentions(
         &delivered,
-        &["subscription.created", "active, 12", "orders/paid", "Release 2.4", "stands for"],
+        &["subscription.created", "active, seats: 12", "orders/paid", "Release 2.4", "stands for"],
     );
     assert_mentions(&shown, &["19 webhooks in", "a duplicate", "out of order"]);
     assert_eq!(std::fs::read_dir(&folder).unwrap().count(), 0);

@@ -17,6 +17,7 @@ use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::TokioExecutor;
 use serde_json::json;
 use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
@@ -62,7 +63,7 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: &Args, global: &Global) -> anyhow::Result<ExitCode> {
-    let mut stops = StopSignals::new()?;
+    let (mut stops, mut terminal_closed) = (StopSignals::new()?, signal(SignalKind::hangup())?);
     let folder = tempfile::Builder::new()
         .prefix("trailhook-demo-")
         .tempdir()
@@ -93,6 +94,7 @@ pub(super) async fn run(args: &Args, global: &Global) -> anyhow::Result<ExitCode
         tokio::select! {
             result = script => result,
             () = stops.next() => Ok(()),
+            _ = terminal_closed.recv() => Ok(()),
         }
     };
     let (served, shown) = tokio::join!(server.run(&stop), show);
@@ -137,7 +139,7 @@ impl Demo {
         let started = Instant::now();
         let row = |what: &str, event_type: &str, state: &str, remark: &str| {
             let row = format!(
-                "  {:4.2}s  {what:<9}  {event_type:<29}  {state:<20}  {remark}",
+                "  {:4.2}s  {what:<9}  {event_type:<29}  {state:<21}  {remark}",
                 started.elapsed().as_secs_f64()
             );
             row.trim_end().to_owned()

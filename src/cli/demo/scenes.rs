@@ -26,13 +26,13 @@ pub(super) const SCENES: [fn(u32) -> Scene; 3] = [subscription, order, pushes];
 
 /// The part of a body that a handler would act on.
 pub(super) fn state(source: &str, body: &Value) -> String {
-    let (object, fields): (_, &[&str]) = match source {
-        "stripe" => (&body["data"]["object"], &["status", "quantity"]),
-        "shopify" => (body, &["financial_status", "total_price"]),
-        _ => (&body["head_commit"], &["message"]),
-    };
-    let text = |name: &&str| object[name].as_str().map_or_else(|| object[name].to_string(), str::to_owned);
-    fields.iter().map(text).collect::<Vec<_>>().join(", ")
+    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let object = &body["data"]["object"];
+    match source {
+        "stripe" => format!("{}, seats: {}", text(&object["status"]), object["quantity"]),
+        "shopify" => format!("{}, {} EUR", text(&body["financial_status"]), text(&body["total_price"])),
+        _ => text(&body["head_commit"]["message"]),
+    }
 }
 
 fn seconds_ago(seconds: usize) -> i64 {
