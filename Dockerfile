@@ -1,5 +1,4 @@
 FROM rust:1.95-alpine AS build
-# hadolint ignore=DL3018
 RUN apk add --no-cache musl-dev
 WORKDIR /src
 COPY . .

@@ -31,3 +31,7 @@ pub use crate::destination::{Delivery, Handler, HandlerError};
 pub use crate::event::{Headers, Origin};
 pub use crate::store::{Durability, StoreError};
 pub use crate::time::Timestamp;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/library.md")]
+struct LibraryGuide;

@@ -36,6 +36,36 @@ pub struct Builder {
 }
 
 /// A running receiver: a router that takes events, and workers that deliver them. Clones share it.
+///
+/// ```
+/// use trailhook::{CancellationToken, Config, Delivery, HandlerError, Trailhook};
+///
+/// async fn sync(delivery: Delivery) -> Result<(), HandlerError> {
+///     println!("{:?} stands for {} events", delivery.key(), delivery.collapsed());
+///     Ok(())
+/// }
+///
+/// # #[tokio::main]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let folder = tempfile::tempdir()?;
+/// # let store = folder.path();
+/// let config = Config::from_toml(&format!(
+///     "store = {store:?}
+///      sources.stripe = {{ provider = 'stripe', secret = 'whsec_example' }}"
+/// ))?;
+/// let trailhook = Trailhook::builder(config).handler("sync", sync).build().await?;
+///
+/// // Stripe posts to /webhooks/hooks/stripe.
+/// let app = axum::Router::new().nest("/webhooks", trailhook.router());
+/// let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
+///
+/// let stop = CancellationToken::new();
+/// # stop.cancel();
+/// let server = axum::serve(listener, app).with_graceful_shutdown(stop.clone().cancelled_owned());
+/// let (served, ()) = tokio::join!(server, trailhook.run(stop));
+/// # Ok(served?)
+/// # }
+/// ```
 #[derive(Clone)]
 pub struct Trailhook {
     engine: Engine,
