@@ -12,6 +12,8 @@ mod debounce;
 mod destination;
 mod engine;
 mod event;
+#[cfg(test)]
+mod fuzz;
 mod history;
 mod ingest;
 mod json;

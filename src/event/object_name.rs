@@ -15,6 +15,8 @@ const ESCAPED: &AsciiSet = &CONTROLS.add(b'/').add(b'%').add(b' ').add(b'{').add
 const LONGEST_PART: usize = 512;
 /// The kind of an event that is about no object.
 const LONE_EVENT: &str = "@event";
+/// Ends the kind of a test-mode object. No sender's text can, since its `%` is escaped.
+const TEST_MODE: &str = "%test";
 
 /// `id/kind/tenant/source` in visible ASCII. The id leads, so a prefix finds an object by id alone.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -33,6 +35,13 @@ impl ObjectName {
             Some(id) => Self::join([id, LONE_EVENT, tenant, source]),
             None => Self::join([&format!("th_{:032x}", fastrand::u128(..)), LONE_EVENT, tenant, source]),
         }
+    }
+
+    /// The object with the same id, kind and tenant in the sender's test mode, which is another object.
+    pub(crate) fn in_test_mode(&self) -> Self {
+        let end_of_kind = self.0.match_indices('/').nth(1).map_or(self.0.len(), |(at, _)| at);
+        let (start, rest) = self.0.split_at(end_of_kind);
+        Self([start, TEST_MODE, rest].concat().into())
     }
 
     /// A name that [`Self::as_str`] gave.
@@ -63,7 +72,8 @@ impl ObjectName {
     }
 
     fn part(&self, index: usize) -> Cow<'_, str> {
-        percent_decode_str(self.0.split('/').nth(index).unwrap_or_default()).decode_utf8_lossy()
+        let part = self.0.split('/').nth(index).unwrap_or_default();
+        percent_decode_str(part.strip_suffix(TEST_MODE).unwrap_or(part)).decode_utf8_lossy()
     }
 
     /// The object's id, or the event's own if there is no object.

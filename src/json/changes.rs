@@ -106,6 +106,11 @@ mod tests {
     }
 
     #[test]
+    fn a_repeated_member_is_merged_as_its_last_value() {
+        assert_eq!(merge_old_values(&[r#"{"a":1,"\u0061":2}"#, r#"{"a":3}"#]), r#"{"\u0061":2}"#);
+    }
+
+    #[test]
     fn old_values_match_by_meaning_and_never_through_a_float() {
         let state = r#"{"s":"é","m":{"a":1,"b":2},"list":[{"x":1, "y":2}],"n":9007199254740993}"#;
         for old in [r#"{"s":"\u00e9"}"#, r#"{"m":{"a":1,"new":null}}"#, r#"{"list":[ {"y":2,"x":1} ]}"#] {

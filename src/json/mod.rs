@@ -5,6 +5,8 @@ mod body;
 mod changes;
 mod fields;
 mod filter;
+#[cfg(test)]
+mod fuzz;
 mod path;
 mod picker;
 mod raw;

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use foldhash::HashSet;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
@@ -18,7 +19,7 @@ pub(super) fn text(raw: &str) -> Cow<'_, str> {
     serde_json::from_str::<String>(raw).map_or(content.into(), Cow::Owned)
 }
 
-/// An object's names, still quoted, and values.
+/// An object's names, still quoted, and values. Of two members with one name, the last counts.
 pub(super) fn members(raw: &str) -> Option<Vec<(&str, &str)>> {
     struct Members;
 
@@ -34,6 +35,10 @@ pub(super) fn members(raw: &str) -> Option<Vec<(&str, &str)>> {
             while let Some((name, value)) = map.next_entry::<&RawValue, &RawValue>()? {
                 members.push((name.get(), value.get()));
             }
+            let mut later = HashSet::default();
+            members.reverse();
+            members.retain(|(name, _)| later.insert(text(name)));
+            members.reverse();
             Ok(members)
         }
     }

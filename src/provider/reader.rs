@@ -59,6 +59,8 @@ pub(crate) struct Reading<'a> {
     pub(crate) event_type: Text,
     pub(crate) event_id: Option<Text>,
     pub(crate) tenant: Cow<'a, str>,
+    /// It comes from the sender's test mode.
+    pub(crate) is_test: bool,
     pub(crate) kind: Text,
     pub(crate) id: Option<Cow<'a, str>>,
     /// See [`Row::detail`].
@@ -200,7 +202,10 @@ impl Reader {
         let (time, tie) = self.order(row, fields);
         Reading {
             event_id: name(&self.overrides.event_id, fields).or_else(native_id).map(Text::from),
-            tenant: name(&self.overrides.tenant, fields).unwrap_or_else(|| self.native_tenant(fields)),
+            tenant: name(&self.overrides.tenant, fields)
+                .or_else(|| name(&self.tenant, fields))
+                .unwrap_or_default(),
+            is_test: name(&self.live_mode, fields).is_some_and(|live| live == "false"),
             kind: row.kind(table_type, fields),
             id,
             detail: name(&row.detail, fields),
@@ -210,15 +215,6 @@ impl Reader {
             is_snapshot: row.snapshots.matches(table_type),
             goes_at_once: self.at_once.matches(table_type),
             event_type,
-        }
-    }
-
-    fn native_tenant<'a>(&'a self, fields: &Fields<'a>) -> Cow<'a, str> {
-        let is_test = name(&self.live_mode, fields).is_some_and(|live| live == "false");
-        match (name(&self.tenant, fields), is_test) {
-            (Some(tenant), true) => format!("{tenant}:test").into(),
-            (None, true) => "test".into(),
-            (tenant, false) => tenant.unwrap_or_default(),
         }
     }
 

@@ -254,7 +254,12 @@ impl Signature {
             (self.time_header.as_ref(), &timestamp),
             (Some(&self.header), &value),
         ];
-        headers.into_iter().filter_map(|(name, value)| Some((name?.clone(), value.parse().ok()?))).collect()
+        headers
+            .into_iter()
+            .filter_map(|(name, value)| {
+                Some((name?.clone(), HeaderValue::from_bytes(value.as_bytes()).ok()?))
+            })
+            .collect()
     }
 }
 

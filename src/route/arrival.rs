@@ -33,6 +33,7 @@ pub(crate) fn arrival_of<'a>(config: &Config, source: &'a SourceConfig, fields: 
     let (object, timing, snapshot, subject) = match landing(source, rule, &reading, fields) {
         Some(landing) => {
             let object = ObjectName::new(&source.name, &reading.tenant, landing.kind, &landing.id);
+            let object = if reading.is_test { object.in_test_mode() } else { object };
             let (window, max_wait) = if reading.goes_at_once && !rule.states_window {
                 (Duration::ZERO, Duration::ZERO)
             } else {

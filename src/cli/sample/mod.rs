@@ -35,7 +35,7 @@ fn parse_header(text: &str) -> Result<(HeaderName, HeaderValue), &'static str> {
     let (name, value) = text.split_once([':', '=']).ok_or("write it as 'Name: value'")?;
     Ok((
         name.trim().parse().map_err(|_| "that is not a header name")?,
-        value.trim().parse().map_err(|_| "that is not a header value")?,
+        HeaderValue::from_bytes(value.trim().as_bytes()).map_err(|_| "that is not a header value")?,
     ))
 }
 

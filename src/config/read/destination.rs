@@ -141,10 +141,7 @@ fn headers(value: &Value<'_>) -> Result<HeaderMap> {
         if is_framing(&name) {
             return Err(value.error("is set by Trailhook for each request. Remove it"));
         }
-        let mut text: HeaderValue = value
-            .text()?
-            .trim()
-            .parse()
+        let mut text = HeaderValue::from_bytes(value.text()?.trim().as_bytes())
             .map_err(|_| value.error("holds a line break or a control character"))?;
         text.set_sensitive(true);
         if headers.try_insert(name, text).map_err(|_| value.error("is one header too many"))?.is_some() {

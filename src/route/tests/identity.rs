@@ -104,13 +104,14 @@ fn only_stripes_updates_collapse() {
 
 #[test]
 fn stripes_test_mode_never_shares_an_object_with_live_mode() {
-    let tenant = |fields: &str| {
-        let body = format!(r#"{{{fields},"type":"product.updated","data":{{"object":{{"id":"gold"}}}}}}"#);
-        Fixture::new("stripe", "").arrival(&body).object.tenant().into_owned()
-    };
-    assert_eq!(tenant(r#""account":"acct_1","livemode":true"#), "acct_1");
-    assert_eq!(tenant(r#""account":"acct_1","livemode":false"#), "acct_1:test");
-    assert_eq!([tenant(r#""livemode":true"#), tenant(r#""livemode":false"#)], ["", "test"]);
+    let [live, test] = [true, false].map(|live| {
+        let data = r#"{"object":{"id":"gold","object":"product"}}"#;
+        let body =
+            format!(r#"{{"account":"acct_1","livemode":{live},"type":"product.updated","data":{data}}}"#);
+        Fixture::new("stripe", "").arrival(&body)
+    });
+    assert_ne!(live.object, test.object);
+    assert_eq!([summary(&live), summary(&test)], ["product.updated acct_1|product|gold Type"; 2]);
 }
 
 #[test]

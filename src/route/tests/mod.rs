@@ -1,6 +1,8 @@
+mod fuzz;
 mod identity;
 mod rules;
 mod signatures;
+mod vectors;
 
 use std::time::Duration;
 
@@ -45,7 +47,8 @@ impl Fixture {
         let url: http::Uri = url.parse().unwrap();
         let request = Request::builder().method(method).uri(url.path_and_query().unwrap().as_str());
         let request = request.header("host", url.authority().unwrap().as_str());
-        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+        let request =
+            headers.iter().fold(request, |request, (name, value)| request.header(*name, value.as_bytes()));
         admit(&self.0, self.source(), &request.body(()).unwrap().into_parts().0, body.to_owned().into(), now)
     }
 
@@ -68,7 +71,7 @@ impl Fixture {
             .sign(&self.source().secrets, &Message { payload: &payload, url, id: "msg_1", now });
         signed
             .into_iter()
-            .map(|(name, value)| (name.to_string(), value.to_str().unwrap().to_owned()))
+            .map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned()))
             .collect()
     }
 

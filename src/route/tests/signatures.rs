@@ -111,15 +111,15 @@ fn a_custom_scheme_can_describe_a_preset() {
 
 #[test]
 fn a_token_passes_only_if_it_is_the_whole_secret() {
-    let gitlab = Fixture::with_secret("gitlab", "'open sesame'", "");
+    let gitlab = Fixture::with_secret("gitlab", "'open sésame'", "");
     let post = |token| reason(gitlab.post(&[("x-gitlab-token", token)], "{}"));
     assert_eq!(
-        ["open sesame", "open", "", "OPEN SESAME"].map(post),
+        ["open sésame", "open", "", "OPEN SESAME"].map(post),
         ["passed", "wrong_secret", "wrong_secret", "wrong_secret"]
     );
     assert_eq!(
         gitlab.signature(&[], "{}", URL, NOW),
-        [("x-gitlab-token".to_owned(), "open sesame".to_owned())]
+        [("x-gitlab-token".to_owned(), "open sésame".to_owned())]
     );
 }
 
