@@ -1,6 +1,7 @@
 //! A webhook receiver with trailing-edge debounce.
 #![allow(dead_code, unused_imports)]
 
+mod api;
 mod app;
 mod cache;
 mod cause;

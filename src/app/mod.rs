@@ -9,6 +9,7 @@ use crate::config::{Config, ConfigError};
 use crate::destination::{Destination, Handler};
 use crate::engine::{Engine, Outlet};
 use crate::ingest::{self, Intake};
+use crate::reconcile::schedule::Jobs;
 use crate::store::{self, StoreError};
 
 /// Why Trailhook could not start, or could not take a new configuration.
@@ -69,6 +70,7 @@ pub struct Builder {
 #[derive(Clone)]
 pub struct Trailhook {
     engine: Engine,
+    jobs: Jobs,
     intake: Arc<Intake>,
     handlers: Arc<Handlers>,
 }
@@ -87,7 +89,7 @@ impl Builder {
         let store = store::open(&config.store).await?;
         let engine = Engine::start(store, config, outlets)?;
         let intake = Arc::new(Intake::new(engine.clone()));
-        Ok(Trailhook { engine, intake, handlers: Arc::new(self.handlers) })
+        Ok(Trailhook { jobs: Jobs::new(engine.clone()), engine, intake, handlers: Arc::new(self.handlers) })
     }
 }
 
@@ -108,7 +110,7 @@ impl Trailhook {
     /// Delivers events as they come due. Once `stop` is cancelled, it lets runs finish for as long as
     /// `drain` allows, and returns. Whatever is left stays stored for the next start.
     pub async fn run(&self, stop: CancellationToken) {
-        self.engine.run(stop).await;
+        tokio::join!(self.engine.run(stop.clone()), self.jobs.run(&stop));
     }
 
     /// Puts another configuration in force without dropping a request. On an error, nothing changes.

@@ -10,6 +10,8 @@ mod health;
 mod init;
 mod logging;
 mod output;
+mod progress;
+mod reconcile;
 mod sample;
 mod send;
 mod serve;
@@ -50,6 +52,8 @@ enum Command {
     Send(send::Args),
     /// Exit 0 if the server on this machine is ready for webhooks, and 1 if not
     Health(health::Args),
+    /// Compare the sender's records with yours
+    Reconcile(reconcile::Args),
     /// Print a completion script for a shell
     Completions(completions::Args),
 }
@@ -63,6 +67,7 @@ impl Command {
             Self::Check(args) => check::run(&args, global),
             Self::Send(args) => send::run(&args, global).await,
             Self::Health(args) => health::run(&args, global).await,
+            Self::Reconcile(args) => reconcile::run(&args, global).await,
             Self::Completions(args) => completions::run(&args),
         }
     }

@@ -20,6 +20,7 @@ pub(crate) use self::destination::{
 };
 pub(crate) use self::source::{ObjectTemplate, Rule, SourceConfig};
 use crate::event::Text;
+use crate::reconcile::job::Job;
 use crate::store::StoreConfig;
 
 /// Why a configuration was refused: the place, the cause and the fix. It never holds a secret.
@@ -63,6 +64,7 @@ pub struct Config {
     pub(crate) max_body: usize,
     pub(crate) limits: Limits,
     pub(crate) sources: BTreeMap<Text, Arc<SourceConfig>>,
+    pub(crate) jobs: BTreeMap<Text, Arc<Job>>,
     pub(crate) destinations: BTreeMap<Text, Arc<DestinationConfig>>,
     /// The file as a whole.
     pub(crate) place: Place,

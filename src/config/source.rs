@@ -6,6 +6,7 @@ use http::{HeaderName, StatusCode};
 use secrecy::SecretString;
 
 use super::Place;
+use crate::api::SenderApi;
 use crate::event::{Collapse, Payload, Text};
 use crate::json::{Filter, Picker, Template};
 use crate::provider::{Preset, Reader, Scheme, Verifier};
@@ -35,6 +36,8 @@ pub(crate) struct SourceConfig {
     /// Every path that the preset, the rules and the destinations' filters name.
     pub(crate) picker: Picker,
     pub(crate) kept_headers: Vec<HeaderName>,
+    /// Set if the source has an API key.
+    pub(crate) api: Option<SenderApi>,
 }
 
 /// How some of a source's events wait and collapse, with the source's settings where it states none.

@@ -12,7 +12,7 @@ use crate::time::Timestamp;
 pub(crate) struct Record {
     pub(super) last_arrival: Timestamp,
     /// The last change that left a note. The record is kept for `retention` after it.
-    pub(super) touched: Timestamp,
+    pub(crate) touched: Timestamp,
     /// Of the latest run, at any destination.
     pub(super) sequence: u64,
     /// The newest block with notes on this object. Each such block names the one before it.

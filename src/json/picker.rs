@@ -42,13 +42,13 @@ fn length_bit(name: &[u8]) -> u64 {
 }
 
 /// The JSON text at each path of a picker.
-pub(super) struct Picked<'a> {
+pub(crate) struct Picked<'a> {
     picker: &'a Picker,
     values: Vec<Option<&'a str>>,
 }
 
 impl<'a> Picked<'a> {
-    pub(super) fn get(&self, path: &Path) -> Option<&'a str> {
+    pub(crate) fn get(&self, path: &Path) -> Option<&'a str> {
         let nodes = &self.picker.nodes;
         let node = path.0.iter().try_fold(0, |node, step| nodes[node].child(step.as_bytes()));
         debug_assert!(node.is_some_and(|node| nodes[node].wanted), "{path:?} was not given to the picker");
@@ -82,14 +82,20 @@ impl Picker {
 
     /// `None` if the document is not JSON. Of two members with one name the last counts, as in most parsers.
     pub(super) fn pick<'a>(&'a self, json: &'a [u8]) -> Option<Picked<'a>> {
+        let (picked, length) = self.pick_first(json)?;
+        json[length..].iter().all(|byte| b" \t\r\n".contains(byte)).then_some(picked)
+    }
+
+    /// Picks from the value that `json` starts with, and gives where that value ends.
+    pub(crate) fn pick_first<'a>(&'a self, json: &'a [u8]) -> Option<(Picked<'a>, usize)> {
         let mut values = vec![None; self.nodes.len()];
         let mut pass = |careful| {
             let mut reader = serde_json::Deserializer::from_slice(json);
             Seed { nodes: &self.nodes, node: 0, values: &mut values, careful }.deserialize(&mut reader)?;
-            reader.end()
+            serde_json::Result::Ok(reader.into_iter::<IgnoredAny>().byte_offset())
         };
-        pass(false).or_else(|_| pass(true)).ok()?;
-        Some(Picked { picker: self, values })
+        let length = pass(false).or_else(|_| pass(true)).ok()?;
+        Some((Picked { picker: self, values }, length))
     }
 }
 

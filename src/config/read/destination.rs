@@ -134,7 +134,7 @@ pub(super) fn is_framing(name: &HeaderName) -> bool {
         .contains(&name.as_str())
 }
 
-fn headers(value: &Value<'_>) -> Result<HeaderMap> {
+pub(super) fn headers(value: &Value<'_>) -> Result<HeaderMap> {
     let mut headers = HeaderMap::new();
     for (name, value) in value.table()?.entries() {
         let name: HeaderName = name.parse().map_err(|_| value.error("is not a header name"))?;
@@ -172,7 +172,7 @@ fn command_target(table: &Table<'_>, command: &Value<'_>, folder: &Path) -> Resu
     })
 }
 
-fn environment(value: &Value<'_>) -> Result<Vec<(String, SecretString)>> {
+pub(super) fn environment(value: &Value<'_>) -> Result<Vec<(String, SecretString)>> {
     let variable = |(name, value): (&str, Value<'_>)| {
         if name.is_empty() || name.contains(['=', '\0']) {
             return Err(value.error("is not a variable's name"));
@@ -182,7 +182,7 @@ fn environment(value: &Value<'_>) -> Result<Vec<(String, SecretString)>> {
     value.table()?.entries().into_iter().map(variable).collect()
 }
 
-fn without_nul(value: &Value<'_>) -> Result<String> {
+pub(super) fn without_nul(value: &Value<'_>) -> Result<String> {
     Some(value.text()?)
         .filter(|text| !text.contains('\0'))
         .ok_or_else(|| value.error("holds a NUL, which no program can be given"))

@@ -1,8 +1,11 @@
 //! From TOML text to a [`Config`].
 
+mod api;
 mod destination;
+mod reconcile;
 mod rule;
 mod scalar;
+mod side;
 mod signature;
 mod source;
 mod table;
@@ -35,6 +38,7 @@ const TOP_LEVEL_KEYS: &[&str] = &[
     "limits",
     "sources",
     "destinations",
+    "reconcile",
 ];
 
 pub(super) fn config(input: &Input<'_>) -> Result<Config> {
@@ -56,6 +60,10 @@ pub(super) fn config(input: &Input<'_>) -> Result<Config> {
             destinations.values().map(Arc::as_ref).filter(|to| to.takes_source(name)).collect();
         sources.insert((*name).into(), Arc::new(source::read(name, table, &takers)?));
     }
+    let mut jobs = BTreeMap::new();
+    for (name, table) in root.named_tables("reconcile")? {
+        jobs.insert(name.into(), Arc::new(reconcile::read(name, &table, &sources, &destinations)?));
+    }
 
     let max_body = root.read("max_body", |value| in_memory(value, 1))?.unwrap_or(26 * MIB as usize);
     let config = Config {
@@ -72,6 +80,7 @@ pub(super) fn config(input: &Input<'_>) -> Result<Config> {
         max_body,
         limits: limits(root.read("limits", Value::table)?.as_ref(), max_body)?,
         sources,
+        jobs,
         destinations,
         place: document.place(None),
         folder: input.folder.to_owned(),

@@ -6,7 +6,7 @@ use http::{HeaderName, StatusCode, header};
 use secrecy::{ExposeSecret, SecretString};
 
 use super::table::{Result, Table, Value, hint};
-use super::{rule, signature};
+use super::{api, rule, signature};
 use crate::config::{DestinationConfig, SourceConfig};
 use crate::event::Text;
 use crate::json::{Field, Picker, Template};
@@ -43,7 +43,7 @@ pub(super) fn read(name: &str, table: &Table<'_>, takers: &[&DestinationConfig])
         &["events", "when"],
         "belongs in a rule or a destination. To drop events, add a rule with `ignore = true`",
     )?;
-    table.allow(&[KEYS, rule::SHARED_KEYS].concat())?;
+    table.allow(&[KEYS, rule::SHARED_KEYS, &api::TOKEN_KEYS, api::KEYS, api::SOURCE_KEYS].concat())?;
     let named = |value: &Value<'_>| preset_named(&value.string()?).map_err(|problem| value.error(problem));
     let preset = table.read("provider", named)?.unwrap_or(&GENERIC);
     let scheme = table.read("signature", signature::read)?.unwrap_or_else(|| preset.scheme());
@@ -86,6 +86,7 @@ pub(super) fn read(name: &str, table: &Table<'_>, takers: &[&DestinationConfig])
         accepted_status: if preset.name == GENERIC.name { StatusCode::ACCEPTED } else { StatusCode::OK },
         picker: Picker::new(at_intake.iter().filter_map(|field| field.path())),
         kept_headers: kept_headers(preset, &scheme, named),
+        api: api::read(table, preset.name)?,
         scheme,
         secrets,
         reader,

@@ -16,6 +16,8 @@ use secrecy::SecretString;
 pub(crate) use self::address::Address;
 pub(crate) use self::connect::Network;
 pub(crate) use self::sender::{Post, Sender};
+#[cfg(feature = "postgres")]
+pub(crate) use self::trust::Trust;
 pub(crate) use super::attempt::Bounds;
 pub(crate) use super::redact::Redactor;
 use super::{Attempt, Delivery, Verdict};

@@ -12,14 +12,14 @@ use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, RootC
 use rustls_platform_verifier::Verifier;
 use tokio::sync::OnceCell;
 
-pub(super) struct Trust {
+pub(crate) struct Trust {
     extra: Vec<CertificateDer<'static>>,
     /// Built at the first TLS connection: the system's roots take memory that plain HTTP never needs.
     config: OnceCell<Arc<ClientConfig>>,
 }
 
 impl Trust {
-    pub(super) fn new(ca_file: Option<&Path>) -> Result<Self, String> {
+    pub(crate) fn new(ca_file: Option<&Path>) -> Result<Self, String> {
         let read = |path: &Path| {
             read_certificates(path)
                 .map_err(|cause| format!("cannot use `ca_file` {}: {cause}", path.display()))
@@ -27,7 +27,7 @@ impl Trust {
         Ok(Self { extra: ca_file.map(read).transpose()?.unwrap_or_default(), config: OnceCell::new() })
     }
 
-    pub(super) async fn client_config(&self) -> Result<Arc<ClientConfig>, Error> {
+    pub(crate) async fn client_config(&self) -> Result<Arc<ClientConfig>, Error> {
         let load = async || {
             let extra = self.extra.clone();
             let built = tokio::task::spawn_blocking(|| build(extra)).await;

@@ -144,13 +144,17 @@ impl Job {
                 Ending::Postponed { until: now + retry_after.unwrap_or_default() }
             }
             Verdict::Failed { retry_after } | Verdict::Unreachable { retry_after } => {
-                let delay = self.outlet.target.config().retries.get(self.claim.attempt as usize - 1);
-                delay.map_or(Ending::Dead, |delay| {
-                    let delay = delay.saturating_add(delay.mul_f64(JITTER * fastrand::f64()));
-                    Ending::Retry { at: now + delay.max(retry_after.unwrap_or_default()) }
-                })
+                self.after_failure(retry_after, now)
             }
         }
+    }
+
+    fn after_failure(&self, retry_after: Option<Duration>, now: Timestamp) -> Ending {
+        let delay = self.outlet.target.config().retries.get(self.claim.attempt as usize - 1);
+        delay.map_or(Ending::Dead, |delay| {
+            let delay = delay.saturating_add(delay.mul_f64(JITTER * fastrand::f64()));
+            Ending::Retry { at: now + delay.max(retry_after.unwrap_or_default()) }
+        })
     }
 
     fn judge_unprepared(&self, cause: Unprepared, now: Timestamp) -> (Ending, String) {
@@ -161,6 +165,7 @@ impl Job {
                 (Ending::Postponed { until: now + STORE_RETRY }, format!("load: {error}"))
             }
             Unprepared::Failed(detail) => (Ending::Dead, detail),
+            Unprepared::Unrefreshed(error) => (self.after_failure(None, now), format!("refresh: {error}")),
         }
     }
 

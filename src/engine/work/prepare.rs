@@ -5,6 +5,7 @@ use std::sync::Arc;
 use smol_str::format_smolstr;
 
 use super::Job;
+use crate::api::{ApiError, Wanted};
 use crate::config::SourceConfig;
 use crate::debounce::BodyRef;
 use crate::destination::Delivery;
@@ -12,6 +13,9 @@ use crate::engine::Engine;
 use crate::event::{Collapse, ObjectName, Payload, Text, stable_hash};
 use crate::json;
 use crate::store::StoreError;
+
+/// How many attempts a tie may spend waiting for the sender's API to settle it.
+const WAITS_FOR_A_TIE: usize = 2;
 
 pub(super) struct Prepared {
     pub(super) delivery: Delivery,
@@ -25,6 +29,8 @@ pub(super) enum Unprepared {
     StoreDown(StoreError),
     /// Trying again cannot help. The text starts with the stage.
     Failed(String),
+    /// The sender's API did not give the object. This is a failed attempt.
+    Unrefreshed(ApiError),
 }
 
 /// The same on every attempt of a delivery. `first_sequence` is that of its first run.
@@ -51,6 +57,15 @@ pub(super) async fn prepare(
         (_, Some(source)) if !older.is_empty() => source.merge_changes(&raw, &older),
         _ => raw.clone(),
     };
+    if let Some(api) = source.and_then(|source| source.api.as_ref())
+        && !matches!(claim.collapse, Collapse::Batch { .. })
+    {
+        let may_wait =
+            claim.attempt as usize <= job.outlet.target.config().retries.len().min(WAITS_FOR_A_TIE);
+        let wanted = Wanted { snapshot: claim.event.snapshot, undecided: claim.undecided, may_wait };
+        let refreshed = Box::pin(api.refreshed(&payload, wanted)).await;
+        payload = refreshed.map_err(Unprepared::Unrefreshed)?.unwrap_or(payload);
+    }
     if job.outlet.target.config().transform.is_some() {
         payload = transform(job, payload).await?;
     }

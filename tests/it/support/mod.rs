@@ -4,6 +4,7 @@
 mod app;
 mod node;
 pub(crate) mod plain_redis;
+mod postgres;
 mod receiver;
 mod sender;
 
@@ -12,6 +13,7 @@ use std::time::{Duration, Instant};
 
 pub(crate) use self::app::{Setup, Store, TestApp, WINDOW, on_both_stores};
 pub(crate) use self::node::Node;
+pub(crate) use self::postgres::{Postgres, Session};
 pub(crate) use self::receiver::{Answer, Gate, Received, Receiver, assert_no_overlap, versions};
 pub(crate) use self::sender::{Event, Reply, SECRET, Sender, hmac_sha256, stripe_signature, unix_time};
 

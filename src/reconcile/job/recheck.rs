@@ -1,0 +1,216 @@
+//! The second look that every difference gets before it is reported.
+//!
+//! The order matters. Their record is fetched; events for what it shows get `settle` to arrive; our row
+//! is read; and only then are the object's deliveries looked at. An object that has been quiet since
+//! before the fetch, with nothing pending, has no excuse for differing.
+
+use std::collections::HashSet;
+use std::time::Instant;
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+
+use super::findings::{Detail, Findings};
+use super::progress::Stage;
+use super::run::{Plan, Run};
+use super::server::Past;
+use super::side::off_thread;
+use crate::api::{Listing, Lookup, shopify};
+use crate::event::ObjectName;
+use crate::reconcile::diff::values_of;
+use crate::reconcile::error::{Error, Result};
+use crate::reconcile::read::Records;
+use crate::reconcile::report::Report;
+use crate::reconcile::table::{Repeats, Table};
+
+/// Well within every sender's rate limit, which the user's own code shares.
+pub(super) const FETCHES_AT_ONCE: usize = 4;
+const LOOKUPS_AT_ONCE: usize = 32;
+/// With more differences than this, and than the list has pages, listing again is the cheaper way.
+const MOST_FETCHED_SINGLY: usize = 200;
+const MOST_DETAILS: usize = 10_000;
+
+/// A difference that is yet to be confirmed.
+pub(super) struct Suspect {
+    pub(super) id: String,
+    /// What the sender's API knows it by.
+    pub(super) locator: Option<String>,
+    /// What its events know it by.
+    pub(super) object_id: Option<String>,
+    /// Set if the source names objects by a template of its own.
+    object: Option<ObjectName>,
+}
+
+pub(super) struct Suspects {
+    all: Vec<Suspect>,
+    /// The lowest id that was listed, if ids are numbers.
+    lowest_listed: Option<u64>,
+}
+
+/// The differences that a repair could mend.
+pub(super) struct Rechecked {
+    pub(super) began: Instant,
+    pub(super) repairable: Vec<(Suspect, Option<Past>)>,
+}
+
+impl Plan {
+    pub(super) fn suspects(&self, report: &Report, theirs: &Table) -> Suspects {
+        let by = self.job.theirs.listing().and_then(|listing| Some(listing.lookup.as_ref()?.by.as_str()));
+        let suspect = |id: &str| {
+            let field = |path: &str| match theirs.get(id) {
+                Some(record) => self.field(record, path),
+                None => (path == self.their_columns[0]).then(|| id.to_owned()),
+            };
+            Suspect {
+                id: id.to_owned(),
+                locator: by.and_then(field),
+                object_id: field(&self.job.object_id),
+                object: None,
+            }
+        };
+        let lowest_listed = theirs.rows().filter_map(|record| serial_number(record.id())).min();
+        Suspects { all: report.ids().map(suspect).collect(), lowest_listed }
+    }
+}
+
+/// A numeric id, alone or at the end of a GraphQL id.
+fn serial_number(id: &str) -> Option<u64> {
+    id.rsplit('/').next()?.parse().ok()
+}
+
+impl Run<'_> {
+    /// Replaces the report's differences with those that are confirmed.
+    pub(super) async fn recheck(
+        &self,
+        suspects: Suspects,
+        report: &mut Report,
+        findings: &mut Findings,
+    ) -> Result<Rechecked> {
+        let Suspects { all: mut suspects, lowest_listed } = suspects;
+        let (began, quiet_from) = (Instant::now(), self.server.map(|server| server.now()));
+        self.meter.begin(Stage::Rechecking, suspects.len());
+        let theirs = self.fetch_again(&mut suspects, report.counts.theirs).await?;
+        tokio::time::sleep(self.plan.job.settle).await;
+        let all_ours = self.read_ours().await?;
+
+        let (plan, counts) = (std::sync::Arc::clone(&self.plan), report.counts);
+        let (mut confirmed, suspects, theirs, ours) = off_thread(move || {
+            let mut ours = Table::new(&plan.our_columns);
+            suspects
+                .iter()
+                .filter_map(|suspect| all_ours.get(&suspect.id))
+                .try_for_each(|row| ours.push(row.values()))?;
+            let (theirs, ours) = (theirs.finish(Repeats::KeepLast)?, ours.finish(Repeats::Refuse)?);
+            let mut confirmed =
+                plan.diff(&theirs, &ours).report(|_| true, |record| !plan.excludes(record), |_| true)?;
+            let ids: HashSet<&str> = confirmed.ids().collect();
+            let suspects: Vec<_> =
+                suspects.into_iter().filter(|suspect| ids.contains(suspect.id.as_str())).collect();
+            confirmed.counts = counts;
+            Ok((confirmed, suspects, theirs, ours))
+        })
+        .await?;
+        findings.cleared = counts.differences() - suspects.len();
+
+        let hidden_below = self.hidden_below(&confirmed, lowest_listed).await?;
+        let mut repairable = Vec::new();
+        let mut pasts =
+            stream::iter(suspects).map(|suspect| self.with_past(suspect)).buffered(LOOKUPS_AT_ONCE);
+        while let Some((suspect, past)) = pasts.try_next().await? {
+            let (record, row) = (theirs.get(&suspect.id), ours.get(&suspect.id));
+            let is_hidden =
+                record.is_none() && serial_number(&suspect.id).is_some_and(|number| number < hidden_below);
+            let excuse = past.as_ref().zip(quiet_from).and_then(|(past, quiet_from)| past.excuse(quiet_from));
+            let excuse = excuse
+                .or(is_hidden.then_some("it may be over 60 days old, and the token lacks read_all_orders"));
+            if findings.details.len() < MOST_DETAILS {
+                let mut detail =
+                    past.as_ref().map_or_else(Detail::default, |past| past.detail(self.config.retention));
+                detail.values = record.xor(row).map(|row| values_of(row, &confirmed.compared)).transpose()?;
+                detail.story = excuse.map(str::to_owned).or(detail.story);
+                findings.details.insert(suspect.id.clone(), detail);
+            }
+            match excuse {
+                Some(_) => findings.set_aside.push(suspect.id),
+                None if record.is_some() => repairable.push((suspect, past)),
+                None => {}
+            }
+        }
+        findings.set_aside.sort_unstable();
+        findings.set_aside_count = findings.set_aside.len();
+        confirmed.retain(|id| findings.set_aside.binary_search_by(|aside| aside.as_str().cmp(id)).is_err());
+        confirmed.conclude();
+        *report = confirmed;
+        Ok(Rechecked { began, repairable })
+    }
+
+    /// Their current records for these ids, as far as they have any.
+    async fn fetch_again(&self, suspects: &mut [Suspect], listed: usize) -> Result<Table> {
+        let mut table = Table::new(&self.plan.their_columns);
+        let all_located = suspects.iter().all(|suspect| suspect.locator.is_some());
+        let mut unlisted: Vec<&mut Suspect> = Vec::new();
+        if all_located && suspects.len() <= MOST_FETCHED_SINGLY.max(listed / 100) {
+            unlisted.extend(suspects);
+        } else {
+            // Without a lookup, only the whole list shows that a record outside the window is not there.
+            let relisted = self.read_theirs(self.plan.window.filter(|_| all_located)).await?;
+            for suspect in suspects {
+                match relisted.get(&suspect.id) {
+                    Some(record) => table.push(record.values()).map(|()| self.meter.done.add(1))?,
+                    None => unlisted.push(suspect),
+                }
+            }
+        }
+        if let Some(listing @ Listing { lookup: Some(lookup), .. }) = self.plan.job.theirs.listing() {
+            self.fetch_each(listing, lookup, unlisted, &mut table)
+                .await
+                .map_err(|error| error.within("theirs"))?;
+        }
+        Ok(table)
+    }
+
+    async fn fetch_each(
+        &self,
+        listing: &Listing,
+        lookup: &Lookup,
+        suspects: Vec<&mut Suspect>,
+        table: &mut Table,
+    ) -> Result<()> {
+        let records = Records::new(table.columns())?;
+        let locators: Vec<Option<String>> = suspects.iter().map(|suspect| suspect.locator.clone()).collect();
+        let fetch = |locator: Option<String>| async move {
+            match locator {
+                Some(locator) => lookup.fetch(&listing.client, &locator).await.map_err(Error::new),
+                None => Ok(None),
+            }
+        };
+        let mut fetches = stream::iter(locators).map(fetch).buffered(FETCHES_AT_ONCE);
+        for suspect in suspects {
+            if let Some(Some(fetched)) = fetches.try_next().await? {
+                records.add(&fetched.record, table)?;
+                suspect.object = self.templated_object(&fetched);
+            }
+            self.meter.done.add(1);
+        }
+        Ok(())
+    }
+
+    async fn with_past(&self, suspect: Suspect) -> Result<(Suspect, Option<Past>)> {
+        let past = match (self.server, &suspect.object_id) {
+            (Some(server), Some(id)) => server.past(&self.plan.job, id, suspect.object.as_ref()).await?,
+            _ => None,
+        };
+        Ok((suspect, past))
+    }
+
+    /// Shopify hides old orders from most tokens, and says of each that it does not exist.
+    async fn hidden_below(&self, report: &Report, lowest_listed: Option<u64>) -> Result<u64> {
+        let job = &self.plan.job;
+        let Some(listing) =
+            job.theirs.listing().filter(|listing| listing.hides_old && !report.extra.is_empty())
+        else {
+            return Ok(0);
+        };
+        let limited = shopify::sees_only_recent_orders(&listing.client).await.map_err(Error::new)?;
+        Ok(if limited { lowest_listed.unwrap_or(u64::MAX) } else { 0 })
+    }
+}

@@ -1,0 +1,145 @@
+//! Sends the sender's current state through the ordered path that its own events take.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
+
+use super::event::{Surroundings, stamp};
+use super::findings::{Findings, RepairOutcome};
+use super::progress::Stage;
+use super::recheck::{FETCHES_AT_ONCE, Rechecked, Suspect};
+use super::run::Run;
+use super::server::Past;
+use super::{Server, Shape};
+use crate::api::{Fetched, Request};
+use crate::debounce::{Accepted, Event};
+use crate::event::{Arrival, ObjectName, Origin};
+use crate::reconcile::error::{Error, Result, quoted};
+use crate::route;
+use crate::time::Timestamp;
+
+/// A repair is stamped up to three seconds before its fetch, and must still be newer than the last event.
+const QUIET_BEFORE_FETCH: Duration = Duration::from_millis(3_200);
+const SECOND: Duration = Duration::from_secs(1);
+/// An event whose time is further than this from its arrival may be ordered by a counter, not a clock.
+const CLOCK_LIKE: Duration = Duration::from_secs(7 * 86_400);
+/// After this many failures in a row, the rest would fail too.
+const MOST_FAILURES: usize = 10;
+
+impl Run<'_> {
+    /// A failure here is reported beside the differences, which still stand.
+    pub(super) async fn repair(&self, server: &Server, rechecked: &Rechecked, findings: &mut Findings) {
+        let repairable = &rechecked.repairable;
+        if repairable.is_empty() {
+            return;
+        }
+        self.meter.begin(Stage::Repairing, repairable.len());
+        tokio::time::sleep(QUIET_BEFORE_FETCH.saturating_sub(rechecked.began.elapsed())).await;
+        let repository = match self.repository().await {
+            Ok(repository) => repository,
+            Err(error) => return findings.notes.push(format!("nothing was repaired: {error}")),
+        };
+        let repair = |index: usize| self.repair_one(server, &repairable[index], repository.as_ref());
+        let mut repairs = stream::iter(0..repairable.len()).map(repair).buffered(FETCHES_AT_ONCE);
+        let (mut queued, mut failures, mut first_failure) = (0, 0, None);
+        for (suspect, _) in repairable {
+            let outcome = match repairs.next().await {
+                Some(Ok(outcome)) => outcome,
+                Some(Err(error)) => {
+                    first_failure
+                        .get_or_insert(format!("the repair of {} failed: {error}", quoted(&suspect.id)));
+                    RepairOutcome::Failed
+                }
+                None => break,
+            };
+            queued += usize::from(outcome == RepairOutcome::Queued);
+            failures = if outcome == RepairOutcome::Failed { failures + 1 } else { 0 };
+            findings.details.entry(suspect.id.clone()).and_modify(|detail| detail.repair = Some(outcome));
+            self.meter.done.add(1);
+            if failures == MOST_FAILURES {
+                findings.notes.push(format!("repairs were given up after {MOST_FAILURES} failures in a row"));
+                break;
+            }
+        }
+        findings.notes.extend(first_failure);
+        findings.repaired = Some(queued);
+    }
+
+    async fn repository(&self) -> Result<Option<Bytes>> {
+        let job = &self.plan.job;
+        let (Some(Shape::GitHub { repository, .. }), Some(listing)) = (&job.shape, job.theirs.listing())
+        else {
+            return Ok(None);
+        };
+        let reply =
+            listing.client.send(Request::get(listing.client.url(repository))).await.map_err(Error::new)?;
+        Ok(Some(reply.body))
+    }
+
+    async fn repair_one(
+        &self,
+        server: &Server,
+        (suspect, past): &(Suspect, Option<Past>),
+        repository: Option<&Bytes>,
+    ) -> Result<RepairOutcome> {
+        let job = &self.plan.job;
+        let lookup = job.theirs.listing().and_then(|listing| Some((listing, listing.lookup.as_ref()?)));
+        let Some(((listing, lookup), locator)) = lookup.zip(suspect.locator.as_ref()) else {
+            return Ok(RepairOutcome::Changing);
+        };
+        let Some(fetched) = lookup.fetch(&listing.client, locator).await.map_err(Error::new)? else {
+            return Ok(RepairOutcome::Changing);
+        };
+        let tenant = past.as_ref().and_then(|past| past.object.as_ref()).map(ObjectName::tenant);
+        let around = Surroundings { tenant: tenant.as_deref(), repository };
+        let arrival = self.arrival(&fetched, &around).filter(|arrival| arrival.object.has_object());
+        let mut arrival =
+            arrival.ok_or_else(|| Error::new("the source finds no object id in the repair's event"))?;
+
+        let newest = past.as_ref().and_then(|past| Some(&past.newest.as_ref()?.1));
+        let is_generic = matches!(job.shape, Some(Shape::Generic { .. }));
+        let Some(time) = repair_time(arrival.identity.time, &fetched, newest, is_generic) else {
+            return Ok(RepairOutcome::Changing);
+        };
+        arrival.identity.time = Some(time);
+        arrival.identity.origin = Origin::Repair;
+        arrival.destinations.retain(|name| job.destination.as_ref().is_none_or(|only| only == name));
+        Ok(match server.accept(arrival).await? {
+            Accepted::Queued => RepairOutcome::Queued,
+            Accepted::Stale | Accepted::Duplicate => RepairOutcome::Stale,
+            Accepted::Filtered => RepairOutcome::Filtered,
+        })
+    }
+
+    fn arrival(&self, fetched: &Fetched, around: &Surroundings<'_>) -> Option<Arrival> {
+        let job = &self.plan.job;
+        Some(route::identify(self.config, job.source.as_ref()?, job.shape.as_ref()?.payload(fetched, around)))
+    }
+
+    /// The record's object, if the source's rules file it under something other than its own id.
+    pub(super) fn templated_object(&self, fetched: &Fetched) -> Option<ObjectName> {
+        let object = self.arrival(fetched, &Surroundings::default())?.object;
+        let own_id = crate::api::text_at(&fetched.record, &self.plan.job.object_id)?;
+        (object.has_object() && object.id() != own_id).then_some(object)
+    }
+}
+
+/// Where a repair stands among its object's events: after all that the record reflects, and before any
+/// that it does not. `None` if the record changed so lately that the two cannot be told apart.
+fn repair_time(
+    read: Option<Timestamp>,
+    fetched: &Fetched,
+    newest: Option<&Event>,
+    is_generic: bool,
+) -> Option<Timestamp> {
+    let stamp = stamp(fetched);
+    let by_clock = |event: &Event| event.arrived.since(event.time) < CLOCK_LIKE;
+    let own = match read.unwrap_or(stamp) {
+        // Were a generic sender's order a counter, a clock's time would make all its later events stale.
+        time if time == stamp && is_generic && !newest.is_some_and(by_clock) => Timestamp::ZERO,
+        time if time + SECOND > fetched.as_of => return None,
+        time => time,
+    };
+    Some(newest.map(|event| event.time).filter(|time| *time <= stamp).map_or(own, |time| time.max(own)))
+}
