@@ -64,9 +64,9 @@ pub(crate) struct ObjectTemplate {
 }
 
 impl SourceConfig {
-    /// Whether `later` carries old values, and all of them match the object in `earlier`.
-    pub(crate) fn follows(&self, later: &Payload, earlier: &Payload) -> bool {
-        self.reader.follows(later, earlier)
+    /// For each of up to 32 payloads, a bit for every other whose object holds all of its old values.
+    pub(crate) fn follows(&self, payloads: &[Payload]) -> Vec<u32> {
+        self.reader.follows(payloads)
     }
 
     /// `newest`, with the oldest value of each field that the burst changed spliced into its body.

@@ -1,6 +1,7 @@
 //! The old values that an event carries, such as Stripe's `previous_attributes`. An object among them
 //! lists only the members that changed, and an array is whole.
 
+use std::borrow::Cow;
 use std::collections::hash_map::Entry;
 
 use foldhash::HashMap;
@@ -36,20 +37,39 @@ fn push_leaves(value: &str, path_hash: u64, depth: usize, leaves: &mut Vec<u32>)
     }
 }
 
-/// Whether there are old values in `changes`, and `state` has every one of them.
-pub(crate) fn holds_old_values(state: &str, changes: &str) -> bool {
-    raw::members(changes).is_some_and(|members| !members.is_empty()) && holds(state, changes, 0)
+/// For each event's state and old values, a bit for every other event whose state has all of those old
+/// values. An event without old values follows nothing. Each text is read once, not once a pair.
+pub(crate) fn links(events: &[(&str, &str)]) -> Vec<u32> {
+    let states: Vec<_> = events.iter().map(|(state, _)| by_name(state)).collect();
+    let links_of = |(later, (_, changes)): (usize, &(&str, &str))| {
+        let old = raw::members(changes).unwrap_or_default();
+        let follows = |&earlier: &usize| {
+            earlier != later
+                && !old.is_empty()
+                && states[earlier].as_ref().is_some_and(|it| holds_all(it, &old, 0))
+        };
+        (0..events.len()).filter(follows).map(|earlier| 1 << earlier).sum::<u32>()
+    };
+    events.iter().enumerate().map(links_of).collect()
+}
+
+type Members<'a> = HashMap<Cow<'a, str>, &'a str>;
+
+fn by_name(object: &str) -> Option<Members<'_>> {
+    Some(raw::members(object)?.into_iter().map(|(name, value)| (raw::text(name), value)).collect())
+}
+
+/// A member that did not exist has the old value `null`.
+fn holds_all(state: &Members, old: &[(&str, &str)], depth: usize) -> bool {
+    old.iter().all(|(name, old)| holds(state.get(&raw::text(name)).unwrap_or(&"null"), old, depth + 1))
 }
 
 fn holds(state: &str, old: &str, depth: usize) -> bool {
     if state == old || depth == DEEPEST {
         return state == old;
     }
-    if let (Some(old), Some(state)) = (raw::members(old), raw::members(state)) {
-        let state: HashMap<_, _> = state.into_iter().map(|(name, value)| (raw::text(name), value)).collect();
-        // A member that did not exist has the old value `null`.
-        let value_of = |name| state.get(&raw::text(name)).copied().unwrap_or("null");
-        return old.into_iter().all(|(name, old)| holds(value_of(name), old, depth + 1));
+    if let (Some(old), Some(state)) = (raw::members(old), by_name(state)) {
+        return holds_all(&state, &old, depth);
     }
     if let (Some(old), Some(state)) = (raw::elements(old), raw::elements(state)) {
         return old.len() == state.len()
@@ -114,10 +134,10 @@ mod tests {
     fn old_values_match_by_meaning_and_never_through_a_float() {
         let state = r#"{"s":"é","m":{"a":1,"b":2},"list":[{"x":1, "y":2}],"n":9007199254740993}"#;
         for old in [r#"{"s":"\u00e9"}"#, r#"{"m":{"a":1,"new":null}}"#, r#"{"list":[ {"y":2,"x":1} ]}"#] {
-            assert!(holds_old_values(state, old), "{old}");
+            assert_eq!(links(&[(state, ""), ("", old)]), [0, 1], "{old}");
         }
         for old in ["{}", "null", r#"{"n":9007199254740992}"#, r#"{"list":[]}"#, r#"{"m":{"a":"1"}}"#] {
-            assert!(!holds_old_values(state, old), "{old}");
+            assert_eq!(links(&[(state, ""), ("", old)]), [0, 0], "{old}");
         }
     }
 

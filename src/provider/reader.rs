@@ -240,11 +240,18 @@ impl Reader {
         self.changes_path().and_then(|path| fields.raw(path)).map(json::changed_leaves).unwrap_or_default()
     }
 
-    /// Whether `later` carries old values, and all of them match the object in `earlier`.
-    pub(crate) fn follows(&self, later: &Payload, earlier: &Payload) -> bool {
-        let changes = self.changes_path().and_then(|path| object_at(later, path));
-        let state = || self.state.as_ref().and_then(|path| object_at(earlier, path));
-        changes.is_some_and(|changes| state().is_some_and(|state| json::holds_old_values(&state, &changes)))
+    /// For each payload, a bit for every other whose object holds all of its old values.
+    pub(crate) fn follows(&self, payloads: &[Payload]) -> Vec<u32> {
+        let (Some(state), Some(changes)) = (&self.state, self.changes_path()) else {
+            return vec![0; payloads.len()];
+        };
+        let picker = Picker::new([state, changes]);
+        let bodies: Vec<_> = payloads.iter().map(json::json_of).collect();
+        let fields: Vec<_> =
+            payloads.iter().zip(&bodies).map(|(it, body)| Fields::read(&picker, &it.headers, body)).collect();
+        let parts =
+            fields.iter().map(|it| (it.raw(state).unwrap_or_default(), it.raw(changes).unwrap_or_default()));
+        json::links(&parts.collect::<Vec<_>>())
     }
 
     /// `None` if the older events add nothing, or the newest body has no place for old values.

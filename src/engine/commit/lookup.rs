@@ -9,7 +9,7 @@ use super::memory::Memory;
 use crate::config::Config;
 use crate::debounce::{Blocked, Event, Lookup};
 use crate::engine::shared::Shared;
-use crate::event::{ObjectName, Payload};
+use crate::event::ObjectName;
 use crate::history::Bodies;
 use crate::store::{self, BlockId, PageId, Partition, StoreError};
 
@@ -83,15 +83,7 @@ impl Lookup for ObjectLookup<'_> {
             wanted_blocks.extend(absent());
             return Err(Blocked::NotLoaded);
         }
-        let payloads: Vec<Option<Payload>> =
-            events.iter().map(|event| blocks.get(&event.body.block)?.get(event.body.index)).collect();
-        let links = |(later, payload): (usize, &Option<Payload>)| {
-            let follows = |&earlier: &usize| {
-                let pair = payload.as_ref().zip(payloads[earlier].as_ref());
-                earlier != later && pair.is_some_and(|(later, earlier)| source.follows(later, earlier))
-            };
-            (0..payloads.len()).filter(follows).map(|earlier| 1 << earlier).sum::<u32>()
-        };
-        Ok(payloads.iter().enumerate().map(links).collect())
+        let payload = |event: &&Event| blocks.get(&event.body.block)?.get(event.body.index);
+        Ok(source.follows(&events.iter().map(|event| payload(event).unwrap_or_default()).collect::<Vec<_>>()))
     }
 }

@@ -137,9 +137,7 @@ fn a_stripe_event_follows_the_one_that_holds_its_old_values() {
     };
     let active = event("active", r#","previous_attributes":{"status":"trialing"}"#);
     let past_due = event("past_due", r#","previous_attributes":{"status":"active"}"#);
-    assert!(stripe.source().follows(&past_due, &active));
-    assert!(!stripe.source().follows(&active, &past_due));
-    assert!(!stripe.source().follows(&event("active", ""), &active));
+    assert_eq!(stripe.source().follows(&[active, past_due, event("active", "")]), [0, 0b101, 0]);
 }
 
 #[test]
