@@ -11,6 +11,7 @@ pub mod cli;
 mod config;
 mod debounce;
 mod destination;
+mod endpoints;
 mod engine;
 mod event;
 #[cfg(test)]
@@ -18,6 +19,8 @@ mod fuzz;
 mod history;
 mod ingest;
 mod json;
+#[cfg(feature = "nats")]
+mod nats;
 mod provider;
 pub mod reconcile;
 mod route;

@@ -1,10 +1,13 @@
 //! The library's front door. The binary is built on it too.
 
+mod extensions;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
+use self::extensions::Extensions;
 use crate::config::{Config, ConfigError};
 use crate::destination::{Destination, Handler};
 use crate::engine::{Engine, Outlet};
@@ -73,6 +76,7 @@ pub struct Trailhook {
     jobs: Jobs,
     intake: Arc<Intake>,
     handlers: Arc<Handlers>,
+    extensions: Arc<Extensions>,
 }
 
 impl Builder {
@@ -85,11 +89,19 @@ impl Builder {
 
     /// Opens the store. Events are taken from then on, and delivered while [`Trailhook::run`] runs.
     pub async fn build(self) -> Result<Trailhook, Error> {
-        let (config, outlets) = resolve(self.config, &self.handlers)?;
+        let (config, mut outlets) = resolve(self.config, &self.handlers)?;
         let store = store::open(&config.store).await?;
+        let extensions = Arc::new(Extensions::open(&config, &store).await?);
+        extensions.add_outlets(&config, &mut outlets)?;
         let engine = Engine::start(store, config, outlets)?;
         let intake = Arc::new(Intake::new(engine.clone()));
-        Ok(Trailhook { jobs: Jobs::new(engine.clone()), engine, intake, handlers: Arc::new(self.handlers) })
+        Ok(Trailhook {
+            jobs: Jobs::new(engine.clone()),
+            engine,
+            intake,
+            extensions,
+            handlers: Arc::new(self.handlers),
+        })
     }
 }
 
@@ -110,7 +122,11 @@ impl Trailhook {
     /// Delivers events as they come due. Once `stop` is cancelled, it lets runs finish for as long as
     /// `drain` allows, and returns. Whatever is left stays stored for the next start.
     pub async fn run(&self, stop: CancellationToken) {
-        tokio::join!(self.engine.run(stop.clone()), self.jobs.run(&stop));
+        tokio::join!(
+            self.engine.run(stop.clone()),
+            self.jobs.run(&stop),
+            self.extensions.run(&self.engine, &stop)
+        );
     }
 
     /// Puts another configuration in force without dropping a request. On an error, nothing changes.
@@ -118,7 +134,11 @@ impl Trailhook {
         if config.store != self.engine.config().store {
             return Err(Error::NeedsRestart("store` or `durability"));
         }
-        let (config, outlets) = resolve(config, &self.handlers)?;
+        if config.nats != self.engine.config().nats {
+            return Err(Error::NeedsRestart("nats"));
+        }
+        let (config, mut outlets) = resolve(config, &self.handlers)?;
+        self.extensions.add_outlets(&config, &mut outlets)?;
         self.engine.reload(config, outlets);
         Ok(())
     }
@@ -126,6 +146,11 @@ impl Trailhook {
     #[cfg(feature = "cli")]
     pub(crate) fn intake(&self) -> Arc<Intake> {
         Arc::clone(&self.intake)
+    }
+
+    #[cfg(feature = "admin")]
+    pub(crate) fn endpoints(&self) -> crate::endpoints::manage::Manager<'_> {
+        crate::endpoints::manage::Manager::new(&self.engine, &self.extensions.directory)
     }
 
     pub(crate) fn engine(&self) -> &Engine {

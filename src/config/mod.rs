@@ -1,6 +1,8 @@
 //! The configuration, resolved and validated. The types here hold no TOML: [`read`] makes them.
 
 mod destination;
+mod endpoints;
+pub(crate) mod nats;
 mod read;
 mod source;
 #[cfg(test)]
@@ -18,6 +20,7 @@ use secrecy::{ExposeSecret, SecretString};
 pub(crate) use self::destination::{
     CommandTarget, DestinationConfig, Rate, SignatureChoice, Target, Transform, UrlTarget,
 };
+pub(crate) use self::endpoints::EndpointsConfig;
 pub(crate) use self::source::{ObjectTemplate, Rule, SourceConfig};
 use crate::event::Text;
 use crate::reconcile::job::Job;
@@ -66,6 +69,8 @@ pub struct Config {
     pub(crate) sources: BTreeMap<Text, Arc<SourceConfig>>,
     pub(crate) jobs: BTreeMap<Text, Arc<Job>>,
     pub(crate) destinations: BTreeMap<Text, Arc<DestinationConfig>>,
+    pub(crate) endpoints: EndpointsConfig,
+    pub(crate) nats: Option<nats::NatsConfig>,
     /// The file as a whole.
     pub(crate) place: Place,
     /// What relative paths were resolved against.
@@ -208,9 +213,14 @@ impl Config {
         if self.sources.is_empty() {
             return Err(self.place.error("there is no source. Add a `[sources.NAME]` table with a `secret`"));
         }
-        if self.destinations.is_empty() {
+        if self.destinations.is_empty() && self.endpoints.declared && !self.endpoints.is_fed() {
+            return Err(self.endpoints.delivery.place.error(
+                "no source names an account, so every event would be dropped. Give one a template such as tenant = \"{account}\"",
+            ));
+        }
+        if self.destinations.is_empty() && !self.endpoints.declared {
             return Err(self.place.error(
-                "there is no destination, so every event would be dropped. Add a `[destinations.NAME]` table with a `url`",
+                "there is no destination, so every event would be dropped. Add a `[destinations.NAME]` table with a `url`, or `[endpoints]` for managed endpoints alone",
             ));
         }
         match self.destinations.values().find(|destination| matches!(destination.target, Target::Handler)) {

@@ -24,8 +24,10 @@ pub(crate) enum Ending {
     },
     /// The last failed attempt.
     Dead,
-    /// A rerun whose body has left history. Any other delivery that ends so is dead.
+    /// A rerun whose body has left history, or a delivery that nobody wants any more. Any other delivery that ends so is dead.
     Skipped,
+    /// Nobody wants it any more, as when its endpoint has been deleted.
+    Discarded,
 }
 
 /// How a run went.
@@ -59,6 +61,7 @@ impl Change<'_> {
         let Run { mut entry, behind, .. } = *run;
         match report.ending {
             Ending::Delivered => lane.deliver(&entry, behind, step),
+            Ending::Discarded => lane.settle(&entry, Outcome::Discarded, step),
             Ending::Skipped if entry.role == Role::Rerun => {}
             Ending::Postponed { until } => {
                 record_failure(&mut entry, report, 0);
@@ -90,10 +93,15 @@ impl Change<'_> {
 }
 
 impl Lane {
-    fn deliver(&mut self, entry: &Entry, behind: bool, step: &mut Step) {
+    /// A rerun's event has had its outcome already.
+    pub(super) fn settle(&self, entry: &Entry, outcome: Outcome, step: &mut Step) {
         if entry.role != Role::Rerun {
-            entry.members().for_each(|event| step.settle(&self.destination, event, Outcome::Delivered));
+            entry.members().for_each(|event| step.settle(&self.destination, event, outcome));
         }
+    }
+
+    fn deliver(&mut self, entry: &Entry, behind: bool, step: &mut Step) {
+        self.settle(entry, Outcome::Delivered, step);
         self.remember_delivered(entry, behind);
         // A handler that ignores the late header has just gone back to older state.
         let Some(newest) = self.newest.as_ref().filter(|newest| behind && newest.event.snapshot) else {

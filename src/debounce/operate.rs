@@ -119,6 +119,24 @@ impl Change<'_> {
         Ok(discarded)
     }
 
+    /// Discards what waits or is dead at a destination that is gone for good. Of a long list, one
+    /// change takes only the start.
+    pub(crate) fn abandon(&mut self, destination: &str) -> Result<(), Blocked> {
+        const MOST: usize = 1_024;
+        let Some(lane) = self.record.lane_mut(destination) else { return Ok(()) };
+        let mut dropped = std::mem::take(&mut lane.keys);
+        for list in [&mut lane.queued, &mut lane.passed, &mut lane.dead] {
+            while dropped.len() < MOST
+                && let Some(index) = list.find(|_| true, |_| true, &mut self.step)?
+            {
+                dropped.push(list.remove(index));
+            }
+        }
+        lane.queued.reveal_front(&mut self.step)?;
+        dropped.iter().for_each(|entry| lane.settle(entry, Outcome::Discarded, &mut self.step));
+        Ok(())
+    }
+
     /// Forgets what is older than `cutoff`: the whole record, if nothing in it is pending or dead.
     pub(crate) fn expire(&mut self, cutoff: Timestamp) -> Result<(), Blocked> {
         if self.step.effects.notes.is_empty() && self.record.is_expired(cutoff) {

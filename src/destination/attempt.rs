@@ -31,6 +31,8 @@ pub(crate) enum Verdict {
     },
     /// Trying again cannot help, so this is a dead letter at once.
     GiveUp,
+    /// Nobody wants it any more, so it is discarded.
+    Withdrawn,
     /// The run was cancelled, which uses no attempt.
     Interrupted,
 }

@@ -78,7 +78,7 @@ impl Tally {
                     match attempt.ending {
                         Ending::Delivered => self.add(Counter::Delivered, family, 1),
                         Ending::Retry { .. } | Ending::Dead => self.add(Counter::Failed, family, 1),
-                        Ending::Postponed { .. } | Ending::Skipped => {}
+                        Ending::Postponed { .. } | Ending::Skipped | Ending::Discarded => {}
                     }
                 }
                 Note::Queued { .. } | Note::LeaseLost { .. } => {}

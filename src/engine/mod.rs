@@ -19,12 +19,13 @@ use std::future::Future;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
+use futures_util::future::Either;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use self::commit::Request;
 pub(crate) use self::counters::Counter;
-pub(crate) use self::outlet::{Outlet, Target};
+pub(crate) use self::outlet::{Death, Members, Outlet, Target};
 use self::shared::{Live, Shared};
 pub(crate) use self::stats::Stats;
 use self::work::Job;
@@ -46,7 +47,7 @@ pub(crate) enum EngineError {
 
 impl EngineError {
     /// Whether the same change may succeed later.
-    fn is_outage(&self) -> bool {
+    pub(crate) fn is_outage(&self) -> bool {
         matches!(self, Self::Store(error) if !matches!(**error, StoreError::Damaged(_)))
     }
 }
@@ -108,8 +109,27 @@ impl Engine {
     /// Resolves once the event is durably stored.
     pub(crate) fn accept(
         &self,
-        arrival: Arrival,
+        mut arrival: Arrival,
     ) -> impl Future<Output = Result<Accepted, EngineError>> + use<> {
+        let family = arrival.destinations.last().filter(|name| name.starts_with('@'));
+        let members = family.and_then(|name| self.shared().live.load().outlets.get(name)?.target.members());
+        let Some(members) = members else { return Either::Left(self.arrive(arrival)) };
+        arrival.destinations.pop();
+        let fan_out = move |engine: &Self, members: &dyn Members| {
+            members.add_takers(&arrival.object, &arrival.identity.event_type, &mut arrival.destinations);
+            engine.arrive(arrival)
+        };
+        if members.is_current() {
+            return Either::Left(fan_out(self, &*members));
+        }
+        let engine = self.clone();
+        Either::Right(Box::pin(async move {
+            members.catch_up().await?;
+            fan_out(&engine, &*members).await
+        }))
+    }
+
+    fn arrive(&self, arrival: Arrival) -> impl Future<Output = Result<Accepted, EngineError>> + use<> {
         let Arrival { object, identity, timing, destinations, payload } = arrival;
         self.change(object, payload.body.len(), move |change, bodies| {
             change.arrive(&identity, timing, &destinations, bodies.put(&payload))

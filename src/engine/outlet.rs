@@ -5,9 +5,12 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
+use super::EngineError;
 use crate::config::{self, DestinationConfig, SourceConfig};
+use crate::debounce::{Claim, Report};
 use crate::destination::{Attempt, Delivery, Destination, TransformError};
-use crate::event::{Payload, Text};
+use crate::event::{ObjectName, Payload, Text};
+use crate::time::Timestamp;
 
 /// Runs the deliveries of one family of lanes. Work for a family with no outlet is held.
 pub(crate) struct Outlet {
@@ -27,6 +30,17 @@ pub(crate) trait Target: Send + Sync {
         None
     }
 
+    /// Its lanes, if it has many.
+    fn members(&self) -> Option<Arc<dyn Members>> {
+        None
+    }
+
+    /// The type and payload of a message about a dead letter, if it takes those. The message is queued for
+    /// it in the commit that records the death.
+    fn notice(&self, _death: &Death<'_>) -> Option<(Text, Payload)> {
+        None
+    }
+
     /// See [`Destination::attempt`].
     async fn attempt(
         &self,
@@ -34,6 +48,29 @@ pub(crate) trait Target: Send + Sync {
         source: Option<&SourceConfig>,
         cancel: &CancellationToken,
     ) -> Attempt;
+}
+
+/// A family's lanes, which come and go while the process runs.
+#[async_trait]
+pub(crate) trait Members: Send + Sync {
+    /// Whether it is sure to know of every lane that anyone has been told exists.
+    fn is_current(&self) -> bool;
+
+    /// Learns of every change that was made before this call.
+    async fn catch_up(&self) -> Result<(), EngineError>;
+
+    /// Adds the lanes that take an event.
+    fn add_takers(&self, object: &ObjectName, event_type: &str, lanes: &mut Vec<Text>);
+}
+
+/// A delivery whose last attempt has failed.
+#[cfg_attr(not(feature = "nats"), expect(dead_code))]
+pub(crate) struct Death<'a> {
+    pub(crate) object: &'a ObjectName,
+    pub(crate) lane: &'a str,
+    pub(crate) claim: &'a Claim,
+    pub(crate) report: &'a Report,
+    pub(crate) at: Timestamp,
 }
 
 impl From<Destination> for Outlet {

@@ -15,6 +15,11 @@ pub(crate) fn family_of(lane: &str) -> &str {
     lane.split_once('/').map_or(lane, |(family, _)| family)
 }
 
+/// Which of its family's many lanes this is.
+pub(crate) fn member_of(lane: &str) -> Option<&str> {
+    lane.split_once('/').map(|(_, member)| member)
+}
+
 /// Objects by when the lane next has something to run.
 pub(crate) fn waiting(lane: &Text, object: &ObjectName) -> Queue {
     match lane.split_once('/') {

@@ -27,6 +27,7 @@ pub(crate) struct Arrival {
     pub(crate) identity: Identity,
     pub(crate) timing: Timing,
     /// The destinations whose filters it passed. With none, the event is recorded as filtered.
+    /// The last may be a family, such as `@endpoints`, which stands for those of its lanes that take it.
     pub(crate) destinations: Vec<Text>,
     pub(crate) payload: Payload,
 }

@@ -39,8 +39,13 @@ impl BlockWriter {
 
     pub(crate) fn add(&mut self, object: &ObjectNotes) {
         for note in &object.notes {
-            if let Note::Arrived { event, .. } = note {
-                self.id_hashes.extend(event.id.as_deref().map(id_hash));
+            match note {
+                Note::Arrived { event, .. } => self.id_hashes.extend(event.id.as_deref().map(id_hash)),
+                // One lane among thousands, such as a managed endpoint's, is looked up like an event id.
+                Note::Attempted(attempt) if attempt.destination.contains('/') => {
+                    self.id_hashes.push(id_hash(&attempt.destination));
+                }
+                _ => {}
             }
         }
         notes::append(object, &mut self.notes);

@@ -48,7 +48,7 @@ impl KeyForm {
         decoded.unwrap_or_else(|| secret.into())
     }
 
-    pub(super) fn decode(secret: &str) -> Option<Vec<u8>> {
+    pub(crate) fn decode(secret: &str) -> Option<Vec<u8>> {
         BASE64.decode(secret.strip_prefix("whsec_").unwrap_or(secret)).ok().filter(|key| !key.is_empty())
     }
 }

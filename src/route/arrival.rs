@@ -27,6 +27,8 @@ pub(crate) fn arrival_of<'a>(config: &Config, source: &'a SourceConfig, fields: 
     let takers = config
         .destinations
         .values()
+        .map(|destination| &**destination)
+        .chain((!reading.tenant.is_empty()).then_some(&config.endpoints.delivery))
         .filter(|to| !rule.ignore && to.takes(&source.name, &reading.event_type, fields));
     let destinations = takers.map(|destination| destination.name.clone()).collect();
 

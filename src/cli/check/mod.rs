@@ -29,6 +29,7 @@ pub(super) fn run(args: &Args, global: &Global) -> anyhow::Result<ExitCode> {
     config.require_targets()?;
     let ready = |destination| Destination::new(Arc::clone(destination), &config, None);
     let destinations = config.destinations.values().map(ready).collect::<Result<Vec<_>, _>>()?;
+    crate::endpoints::sender(&config.endpoints)?;
     if args.payloads.is_empty() {
         if args.sample.needs_no_file() {
             bail!("--provider explains a sample: name its file too");
@@ -86,6 +87,8 @@ impl Summary {
                 destinations: config
                     .destinations
                     .values()
+                    .map(Arc::as_ref)
+                    .chain(config.endpoints.declared.then_some(&config.endpoints.delivery))
                     .filter(|to| to.takes_source(&source.name))
                     .map(|to| to.name.clone())
                     .collect(),

@@ -38,7 +38,15 @@ pub(super) fn read(
 ) -> Result<DestinationConfig> {
     table.refuse(rule::SHARED_KEYS, "belongs in a source or one of its rules. Move it there")?;
     table.allow(&[KEYS, URL_KEYS, COMMAND_KEYS].concat())?;
-    let default = DestinationConfig::new(name, target(table, folder)?);
+    read_settings(table, DestinationConfig::new(name, target(table, folder)?), source_names)
+}
+
+/// Filters, retries and limits.
+pub(super) fn read_settings(
+    table: &Table<'_>,
+    default: DestinationConfig,
+    source_names: &[&str],
+) -> Result<DestinationConfig> {
     let source = |value: &Value<'_>| match value.string()? {
         name if source_names.contains(&name.as_str()) => Ok(Text::from(name)),
         name => {
@@ -55,7 +63,7 @@ pub(super) fn read(
     let runs = |value: &Value<'_>| value.count(1..=100_000);
     Ok(DestinationConfig {
         place: table.place(),
-        sources: table.read("sources", |value| value.some(source))?,
+        sources: table.read("sources", |value| value.some(source))?.or(default.sources),
         filter: rule::filter(table)?,
         retries: table.read("retries", retries)?.unwrap_or(default.retries),
         timeout: table.read("timeout", Value::nonzero_duration)?.unwrap_or(default.timeout),

@@ -2,6 +2,8 @@
 
 mod api;
 mod destination;
+mod endpoints;
+mod nats;
 mod reconcile;
 mod rule;
 mod scalar;
@@ -39,6 +41,8 @@ const TOP_LEVEL_KEYS: &[&str] = &[
     "sources",
     "destinations",
     "reconcile",
+    "endpoints",
+    "nats",
 ];
 
 pub(super) fn config(input: &Input<'_>) -> Result<Config> {
@@ -54,10 +58,15 @@ pub(super) fn config(input: &Input<'_>) -> Result<Config> {
         destinations
             .insert(name.into(), Arc::new(destination::read(name, &table, &source_names, input.folder)?));
     }
+    let endpoints = endpoints::read(&root, &source_tables)?;
     let mut sources = BTreeMap::new();
     for (name, table) in &source_tables {
-        let takers: Vec<_> =
-            destinations.values().map(Arc::as_ref).filter(|to| to.takes_source(name)).collect();
+        let takers: Vec<_> = destinations
+            .values()
+            .map(Arc::as_ref)
+            .chain([&endpoints.delivery])
+            .filter(|to| to.takes_source(name))
+            .collect();
         sources.insert((*name).into(), Arc::new(source::read(name, table, &takers)?));
     }
     let mut jobs = BTreeMap::new();
@@ -82,6 +91,8 @@ pub(super) fn config(input: &Input<'_>) -> Result<Config> {
         sources,
         jobs,
         destinations,
+        endpoints,
+        nats: nats::read(&root, &source_tables)?,
         place: document.place(None),
         folder: input.folder.to_owned(),
         // Last, since reading the rest adds to it.

@@ -7,7 +7,7 @@ use secrecy::{ExposeSecret, SecretString};
 
 use super::table::{Result, Table, Value, hint};
 use super::{api, rule, signature};
-use crate::config::{DestinationConfig, SourceConfig};
+use crate::config::{DestinationConfig, SourceConfig, Target};
 use crate::event::Text;
 use crate::json::{Field, Picker, Template};
 use crate::provider::{GENERIC, Handshake, Overrides, PRESETS, Preset, Reader, Scheme, Verifier};
@@ -27,6 +27,7 @@ const KEYS: &[&str] = &[
     "tenant",
     "keep_headers",
     "rules",
+    "nats",
 ];
 
 /// The error follows the name of the setting.
@@ -47,7 +48,7 @@ pub(super) fn read(name: &str, table: &Table<'_>, takers: &[&DestinationConfig])
     let named = |value: &Value<'_>| preset_named(&value.string()?).map_err(|problem| value.error(problem));
     let preset = table.read("provider", named)?.unwrap_or(&GENERIC);
     let scheme = table.read("signature", signature::read)?.unwrap_or_else(|| preset.scheme());
-    let secrets = secrets(table, &scheme)?;
+    let secrets = secrets(table, &scheme, takers)?;
     if !scheme.signs_url() {
         table.refuse(&["public_url"], "applies only to a provider that signs the URL. Remove it")?;
     }
@@ -95,11 +96,22 @@ pub(super) fn read(name: &str, table: &Table<'_>, takers: &[&DestinationConfig])
     })
 }
 
-fn secrets(table: &Table<'_>, scheme: &Scheme) -> Result<Vec<SecretString>> {
+fn secrets(table: &Table<'_>, scheme: &Scheme, takers: &[&DestinationConfig]) -> Result<Vec<SecretString>> {
     let (value, secrets) = match (table.get("secret"), table.get("secret_file")) {
         (Some(_), Some(file)) => return Err(file.error("cannot be used with `secret`. Keep one")),
         (Some(value), None) => (value.clone(), value.some(Value::secret)?),
         (None, Some(value)) => (value.clone(), value.some(Value::secrets_in_file)?.concat()),
+        // NATS has its own accounts. With no secret, nothing that comes by HTTP verifies.
+        (None, None) if table.get("nats").is_some() => {
+            let needs_key =
+                |to: &&&DestinationConfig| matches!(&to.target, Target::Url(url) if url.secret.is_none());
+            return takers.iter().find(needs_key).map_or(Ok(Vec::new()), |to| {
+                Err(table.error(format!(
+                    "has no `secret` to sign deliveries with. Give `destinations.{}` one",
+                    to.name
+                )))
+            });
+        }
         (None, None) => {
             return Err(
                 table.error("needs a `secret`, such as secret = \"${WEBHOOK_SECRET}\", or a `secret_file`")

@@ -13,8 +13,8 @@ use crate::debounce::{Claim, Ending, Finished, Report};
 use crate::destination::{Attempt, Verdict};
 use crate::engine::schedule::Slot;
 use crate::engine::shared::{GatedOutlet, Shared};
-use crate::engine::{Engine, EngineError};
-use crate::event::{ObjectName, Payload, Text};
+use crate::engine::{Death, Engine, EngineError};
+use crate::event::{ObjectName, Origin, Payload, Text};
 use crate::sync::lock;
 use crate::time::Timestamp;
 
@@ -53,6 +53,9 @@ enum Ran {
     Unprepared(Unprepared),
 }
 
+/// A lane, and the type and payload to queue in it if the delivery does become a dead letter.
+type Notice = (Text, (Text, Payload));
+
 impl Job {
     /// Passes a committed claim to the workers.
     pub(in crate::engine) fn hand_over(self, shared: &Shared) {
@@ -79,14 +82,15 @@ impl Job {
         let is_unanswered = status.is_none() && matches!(verdict, Verdict::Unreachable { .. });
         let report = Report { sequence: self.claim.sequence, ending, took, status, detail: detail.into() };
         self.log(&report, is_unanswered.then_some(&report.detail));
+        let notices = if ending == Ending::Dead { self.notices(&engine, &report, now) } else { Vec::new() };
         let Self { object, lane, slot, tracked, .. } = *self;
         // The object stays locked until the result is stored, but the destination is free.
-        let recording = record(&engine, &object, &lane, &report, &sent);
+        let recording = record(&engine, &object, &lane, &report, &sent, &notices);
         drop(slot);
         let mut recorded = recording.await;
         while recorded.is_err_and(|error| error.is_outage()) && !interrupt.is_cancelled() {
             tokio::time::sleep(STORE_RETRY).await;
-            recorded = record(&engine, &object, &lane, &report, &sent).await;
+            recorded = record(&engine, &object, &lane, &report, &sent, &notices).await;
         }
         drop(tracked);
     }
@@ -132,6 +136,7 @@ impl Job {
         match verdict {
             Verdict::Delivered => Ending::Delivered,
             Verdict::GiveUp => Ending::Dead,
+            Verdict::Withdrawn => Ending::Discarded,
             Verdict::Interrupted => Ending::Postponed { until: now },
             Verdict::Throttled { retry_after } => {
                 let wait = retry_after.max(SHORTEST_THROTTLE);
@@ -169,6 +174,15 @@ impl Job {
         }
     }
 
+    /// Trailhook's own messages get none, so that one failure cannot make an endless run of them.
+    fn notices(&self, engine: &Engine, report: &Report, at: Timestamp) -> Vec<Notice> {
+        let death = Death { object: &self.object, lane: &self.lane, claim: &self.claim, report, at };
+        let live = engine.shared().live.load();
+        let is_ours = self.claim.event.origin == Origin::Trailhook;
+        let others = live.outlets.iter().filter(|(family, _)| !is_ours && **family != self.lane);
+        others.filter_map(|(family, outlet)| Some((family.clone(), outlet.target.notice(&death)?))).collect()
+    }
+
     /// A reply or a command's output may quote the payload, so only the trace has those. `cause` is why
     /// there was neither.
     fn log(&self, report: &Report, cause: Option<&str>) {
@@ -180,9 +194,8 @@ impl Job {
                 tracing::warn!(destination, object, attempt, status, cause, took_ms, retry_at = %at, "attempt failed")
             }
             Ending::Dead => tracing::error!(destination, object, attempt, status, cause, "dead letter"),
-            Ending::Postponed { .. } | Ending::Skipped => {
-                tracing::debug!(destination, object, status, "postponed")
-            }
+            Ending::Postponed { .. } => tracing::debug!(destination, object, status, "postponed"),
+            Ending::Skipped | Ending::Discarded => tracing::debug!(destination, object, status, "discarded"),
         }
     }
 }
@@ -193,11 +206,16 @@ fn record(
     lane: &Text,
     report: &Report,
     sent: &Option<Payload>,
+    notices: &[Notice],
 ) -> impl Future<Output = Result<Finished, EngineError>> + use<> {
-    let (lane, report, sent) = (lane.clone(), report.clone(), sent.clone());
+    let (lane, report, sent, notices) = (lane.clone(), report.clone(), sent.clone(), notices.to_vec());
     engine.change(object.clone(), sent.as_ref().map_or(0, |sent| sent.body.len()), move |change, bodies| {
         // After a purge, nothing of the object may be stored again.
         let sent = sent.as_ref().filter(|_| change.is_running(&lane, report.sequence));
-        Ok(change.finish(&lane, &report, sent.map(|payload| bodies.put(payload))))
+        let finished = change.finish(&lane, &report, sent.map(|payload| bodies.put(payload)));
+        for (lane, (event_type, payload)) in notices.iter().filter(|_| finished == Finished::DeadLetter) {
+            change.notify(lane, event_type.clone(), bodies.put(payload));
+        }
+        Ok(finished)
     })
 }

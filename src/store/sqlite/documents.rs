@@ -1,6 +1,6 @@
 //! Small named values with versions.
 
-use rusqlite::{Connection, OptionalExtension, params};
+use rusqlite::{Connection, OptionalExtension, Row, params};
 
 use crate::store::{Document, Result};
 
@@ -13,16 +13,25 @@ pub(super) fn list(db: &Connection, collection: &str, prefix: &str) -> Result<Ve
     let mut select = db.prepare_cached(
         "SELECT name, version, value FROM documents WHERE collection = ? AND name >= ? ORDER BY name",
     )?;
-    let documents = select.query_map([collection, prefix], |row| {
-        Ok(Document {
-            name: row.get_ref(0)?.as_str()?.into(),
-            version: row.get::<_, i64>(1)?.cast_unsigned(),
-            value: row.get::<_, Vec<u8>>(2)?.into(),
-        })
-    })?;
+    let documents = select.query_map([collection, prefix], document)?;
     let matching =
         documents.take_while(|read| read.as_ref().map_or(true, |found| found.name.starts_with(prefix)));
     Ok(matching.collect::<rusqlite::Result<_>>()?)
+}
+
+pub(super) fn since(db: &Connection, collection: &str, revision: u64) -> Result<Vec<Document>> {
+    let mut select =
+        db.prepare_cached("SELECT name, version, value FROM documents WHERE collection = ? AND version > ?")?;
+    let documents = select.query_map(params![collection, revision.cast_signed()], document)?;
+    Ok(documents.collect::<rusqlite::Result<_>>()?)
+}
+
+fn document(row: &Row<'_>) -> rusqlite::Result<Document> {
+    Ok(Document {
+        name: row.get_ref(0)?.as_str()?.into(),
+        version: row.get::<_, i64>(1)?.cast_unsigned(),
+        value: row.get::<_, Vec<u8>>(2)?.into(),
+    })
 }
 
 pub(super) fn write(

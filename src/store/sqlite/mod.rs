@@ -131,6 +131,11 @@ impl Store for SqliteStore {
         self.shared.read(move |db| documents::list(db, &collection, &prefix)).await
     }
 
+    async fn documents_since(&self, collection: &str, revision: u64) -> Result<Vec<Document>> {
+        let collection = collection.to_owned();
+        self.shared.read(move |db| documents::since(db, &collection, revision)).await
+    }
+
     async fn write_document(
         &self,
         collection: &str,

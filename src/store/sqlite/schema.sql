@@ -25,3 +25,4 @@ CREATE TABLE documents (
     value BLOB NOT NULL,
     PRIMARY KEY (collection, name)
 );
+CREATE INDEX documents_by_version ON documents (collection, version);

@@ -188,6 +188,11 @@ impl Ledger {
                 self.succeeded(last, behind);
                 Ok(())
             }
+            Ending::Discarded => {
+                let events = if owed.is_rerun() { &[][..] } else { &owed.live };
+                promise!(2, name_each(notes, events, settles(Outcome::Discarded)), "a discard went unnoted");
+                Ok(())
+            }
             Ending::Skipped => self.settle_unrun(notes, false),
             Ending::Postponed { until } => self.put_back(owed, until, notes),
             Ending::Retry { at } => {
