@@ -6,8 +6,11 @@
 
 mod clock;
 mod commit;
+mod redis;
 mod settings;
 mod sqlite;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -53,7 +56,7 @@ pub(crate) type Result<T> = std::result::Result<T, StoreError>;
 /// Opens the store, creating it if it is new, and refuses one that cannot keep the promises.
 pub(crate) async fn open(config: &StoreConfig) -> Result<Arc<dyn Store>> {
     if config.is_redis() {
-        return Err(StoreError::Refused("this build has no Redis store".into()));
+        return redis::open(config.location.expose_secret(), config.durability).await;
     }
     sqlite::open(config.location.expose_secret().into(), config.durability).await
 }

@@ -8,7 +8,7 @@ const COMPOSE: &str = include_str!("../../docker-compose.yml");
 async fn the_compose_files_redis_and_configuration_deliver_an_event() {
     let arguments =
         COMPOSE.lines().find_map(|line| line.trim().strip_prefix("command: redis-server ")).unwrap();
-    let redis = crate::support::plain_redis::Redis::with_arguments(&arguments.split(' ').collect::<Vec<_>>());
+    let redis = crate::support::redis::Redis::with_arguments(&arguments.split(' ').collect::<Vec<_>>());
     let setup =
         TestApp::on(Store::Sqlite).file("trailhook.toml", include_str!("../../deploy/trailhook.toml"));
     let mut serve = setup.command(&["serve", "--listen", "127.0.0.1:0"]);

@@ -12,8 +12,8 @@ use std::time::Duration;
 use tempfile::TempDir;
 use toml::{Table, Value};
 
-use super::plain_redis::Redis;
 use super::receiver::summary;
+use super::redis::Redis;
 use super::{Event, Node, Received, Receiver, Reply, SECRET, trailhook};
 
 /// Long enough for a burst to stay one burst on a busy machine.

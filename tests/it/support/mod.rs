@@ -3,9 +3,10 @@
 
 mod app;
 mod node;
-pub(crate) mod plain_redis;
 mod postgres;
+pub(crate) mod proxy;
 mod receiver;
+pub(crate) mod redis;
 mod sender;
 
 use std::process::Command;
