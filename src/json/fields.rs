@@ -40,18 +40,19 @@ impl Field {
 
 /// An event's headers, and what a picker found in its body.
 pub(crate) struct Fields<'a> {
-    headers: &'a Headers,
+    /// Split once, since a preset may ask for many.
+    headers: Vec<(&'a str, &'a [u8])>,
     picked: Option<Picked<'a>>,
 }
 
 impl<'a> Fields<'a> {
     /// Only the picker's paths may be asked for afterwards.
     pub(crate) fn read(picker: &'a Picker, headers: &'a Headers, json: &'a [u8]) -> Self {
-        Self { headers, picked: picker.pick(json) }
+        Self { picked: picker.pick(json), ..Self::of_headers(headers) }
     }
 
     pub(super) fn of_headers(headers: &'a Headers) -> Self {
-        Self { headers, picked: None }
+        Self { headers: headers.iter().collect(), picked: None }
     }
 
     pub(crate) fn is_json(&self) -> bool {
@@ -67,7 +68,10 @@ impl<'a> Fields<'a> {
     pub(crate) fn text(&self, field: &Field) -> Option<Cow<'a, str>> {
         match field {
             Field::Json(path) => self.raw(path).map(raw::text),
-            Field::Header(name) => self.headers.get(name.as_str()).map(Cow::Borrowed),
+            Field::Header(name) => {
+                let (_, value) = self.headers.iter().find(|(own, _)| *own == name.as_str())?;
+                str::from_utf8(value).ok().map(Cow::Borrowed)
+            }
         }
     }
 

@@ -11,6 +11,7 @@ mod intake;
 mod library;
 mod limits;
 mod ordering;
+mod recipes;
 mod reconcile;
 mod retries;
 mod serve;
