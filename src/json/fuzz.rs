@@ -102,7 +102,7 @@ fn merged_old_values_are_those_of_a_merge_of_trees() {
     mutations(&DOCUMENTS[..2], WORDS, |json| {
         let Some(changes) = raw::whole(json).filter(|raw| raw.starts_with('{')) else { return };
         changed_leaves(changes);
-        holds_old_values(DOCUMENTS[0], changes);
+        links(&[(DOCUMENTS[0], changes), (changes, DOCUMENTS[0])]);
         for pair in [[changes, DOCUMENTS[0]], [DOCUMENTS[0], changes]] {
             let merged = merge_old_values(&pair);
             let [Some(mut expected), Some(newer)] = pair.map(tree) else { return };

@@ -66,7 +66,7 @@ fn any_body_is_an_event_that_keeps_its_bytes() {
                     Payload { headers: headers.clone(), body: body.to_vec().into() },
                 );
                 assert_eq!((&*arrival.payload.body, arrival.destinations.len()), (body, 1));
-                fixture.source().follows(&arrival.payload, &first);
+                fixture.source().follows(&[arrival.payload.clone(), first.clone()]);
                 fixture.source().merge_changes(&arrival.payload, &[first.clone(), arrival.payload.clone()]);
             }
         },
