@@ -1,6 +1,9 @@
 //! A webhook receiver with trailing-edge debounce.
 #![allow(dead_code, unused_imports)]
 
+#[cfg(feature = "admin")]
+mod admin;
+mod alerts;
 mod api;
 mod app;
 mod cache;
@@ -21,6 +24,8 @@ mod ingest;
 mod json;
 #[cfg(feature = "nats")]
 mod nats;
+#[cfg(feature = "admin")]
+mod operator;
 mod provider;
 pub mod reconcile;
 mod route;

@@ -125,7 +125,8 @@ impl Trailhook {
         tokio::join!(
             self.engine.run(stop.clone()),
             self.jobs.run(&stop),
-            self.extensions.run(&self.engine, &stop)
+            self.extensions.run(&self.engine, &stop),
+            stop.run_until_cancelled(crate::alerts::watch(&self.engine))
         );
     }
 
@@ -160,10 +161,11 @@ impl Trailhook {
 
 fn resolve(mut config: Config, handlers: &Handlers) -> Result<(Arc<Config>, Vec<Outlet>), ConfigError> {
     handlers.keys().try_for_each(|name| config.add_handler_destination(name))?;
-    let outlet = |(name, settings): (&crate::event::Text, &Arc<_>)| {
-        Destination::new(Arc::clone(settings), &config, handlers.get(name.as_str()).cloned())
+    let outlet = |settings: &Arc<crate::config::DestinationConfig>| {
+        Destination::new(Arc::clone(settings), &config, handlers.get(settings.name.as_str()).cloned())
             .map(Outlet::from)
     };
-    let outlets = config.destinations.iter().map(outlet).collect::<Result<_, _>>()?;
+    let alerts = config.alerts.iter().map(|alerts| &alerts.destination);
+    let outlets = config.destinations.values().chain(alerts).map(outlet).collect::<Result<_, _>>()?;
     Ok((Arc::new(config), outlets))
 }

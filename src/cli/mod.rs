@@ -1,20 +1,25 @@
 //! The command line. Each subcommand is one file with an `Args` and an async `run`.
 //!
-//! Results go to stdout through [`output`], and logs to stderr. An `Err` from `run` is exit 2.
+//! Results go to stdout through [`output`], and logs to stderr. An `Err` from `run` is exit 2, unless it
+//! is the server's [`client::Refused`].
 #![warn(clippy::print_stdout, clippy::print_stderr)]
 
+mod admin_token;
 mod check;
+mod client;
 mod completions;
 mod demo;
 mod health;
 mod init;
 mod logging;
 mod output;
+mod pause;
 mod progress;
 mod reconcile;
 mod sample;
 mod send;
 mod serve;
+mod table;
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -50,6 +55,10 @@ enum Command {
     Check(check::Args),
     /// Send signed test events, in any provider's scheme
     Send(send::Args),
+    /// Hold a destination on every node, while intake goes on
+    Pause(pause::Args),
+    /// Release a paused destination
+    Resume(pause::Args),
     /// Exit 0 if the server on this machine is ready for webhooks, and 1 if not
     Health(health::Args),
     /// Compare the sender's records with yours
@@ -66,6 +75,8 @@ impl Command {
             Self::Init(args) => init::run(&args, global),
             Self::Check(args) => check::run(&args, global),
             Self::Send(args) => send::run(&args, global).await,
+            Self::Pause(args) => pause::run(&args, true, global).await,
+            Self::Resume(args) => pause::run(&args, false, global).await,
             Self::Health(args) => health::run(&args, global).await,
             Self::Reconcile(args) => reconcile::run(&args, global).await,
             Self::Completions(args) => completions::run(&args),
@@ -80,6 +91,9 @@ struct Global {
     /// The configuration file [default: trailhook.toml]
     #[arg(short, long, global = true, value_name = "FILE", env = "TRAILHOOK_CONFIG")]
     config: Option<PathBuf>,
+    /// The admin API of the server to ask [default: from `admin_listen`]
+    #[arg(long, global = true, value_name = "URL", env = "TRAILHOOK_ADMIN_URL")]
+    admin_url: Option<String>,
     /// Print results as JSON
     #[arg(long, global = true)]
     json: bool,
@@ -100,7 +114,7 @@ pub fn main() -> ExitCode {
         Err(error) if error.is::<output::PipeClosed>() => ExitCode::from(PIPE_CLOSED),
         Err(error) => {
             let _ = writeln!(io::stderr(), "error: {}", output::describe(&error));
-            ExitCode::from(COULD_NOT_RUN)
+            if error.is::<client::Refused>() { ExitCode::FAILURE } else { ExitCode::from(COULD_NOT_RUN) }
         }
     }
 }

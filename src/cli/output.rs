@@ -25,12 +25,41 @@ pub(super) fn line(text: impl Display) -> anyhow::Result<()> {
 
 /// Prints one indented JSON document.
 pub(super) fn json(value: &impl Serialize) -> anyhow::Result<()> {
-    line(serde_json::to_string_pretty(value)?)
+    json_text(&serde_json::to_string_pretty(value)?)
+}
+
+/// Prints one JSON document on one line.
+pub(super) fn json_line(value: &impl Serialize) -> anyhow::Result<()> {
+    json_text(&serde_json::to_string(value)?)
+}
+
+/// JSON lets DEL and the C1 controls through, and some terminals obey those.
+fn json_text(json: &str) -> anyhow::Result<()> {
+    let mut text = String::with_capacity(json.len());
+    for c in json.chars() {
+        match c {
+            '\u{7f}'..='\u{9f}' => text += &format!("\\u{:04x}", u32::from(c)),
+            c => text.push(c),
+        }
+    }
+    line(text)
+}
+
+/// Prints a successful result: as JSON under `--json`, and otherwise as `text` puts it.
+pub(super) fn report(
+    global: &super::Global,
+    result: &impl Serialize,
+    text: impl FnOnce() -> String,
+) -> anyhow::Result<std::process::ExitCode> {
+    if global.json { json(result) } else { line(text()) }.map(|()| std::process::ExitCode::SUCCESS)
 }
 
 /// A sender's text with its control characters escaped, so that it cannot drive the terminal.
 pub(super) fn printable(text: &str) -> String {
-    let show = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
+    // These reorder what follows them.
+    let is_unsafe =
+        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let show = |c: char| if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() };
     text.chars().map(show).collect()
 }
 

@@ -6,11 +6,13 @@ use std::process::ExitCode;
 
 use anyhow::{Context, anyhow, bail};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use secrecy::{ExposeSecret, SecretString};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 
-use super::{Global, output};
+use super::{Global, admin_token, output};
 use crate::config::Config;
 use crate::{Trailhook, ingest};
 
@@ -27,6 +29,9 @@ pub(super) struct Args {
     /// Take webhooks on this address, whatever the configuration says
     #[arg(long, value_name = "ADDRESS")]
     listen: Option<SocketAddr>,
+    /// Serve the admin API and the dashboard on this address, whatever the configuration says
+    #[arg(long, value_name = "ADDRESS")]
+    admin_listen: Option<SocketAddr>,
 }
 
 impl Args {
@@ -44,6 +49,7 @@ impl Args {
         };
         config.require_targets()?;
         config.listen = self.listen.unwrap_or(config.listen);
+        config.admin_listen = self.admin_listen.unwrap_or(config.admin_listen);
         Ok(config)
     }
 }
@@ -52,7 +58,6 @@ pub(super) async fn run(args: &Args, global: &Global) -> anyhow::Result<ExitCode
     let mut hangups = signal(SignalKind::hangup())?;
     let mut stops = StopSignals::new()?;
     let config = args.config(global)?;
-    let listen = config.listen;
     let server = tokio::select! {
         server = Server::start(config) => server?,
         () = stops.next() => return Ok(ExitCode::SUCCESS),
@@ -61,7 +66,7 @@ pub(super) async fn run(args: &Args, global: &Global) -> anyhow::Result<ExitCode
     let signals = async {
         loop {
             tokio::select! {
-                _ = hangups.recv() => reload(&trailhook, args.config(global), listen),
+                _ = hangups.recv() => reload(&trailhook, args.config(global)),
                 () = stops.next() => break,
             }
         }
@@ -77,9 +82,17 @@ pub(super) async fn run(args: &Args, global: &Global) -> anyhow::Result<ExitCode
     Ok(ExitCode::SUCCESS)
 }
 
-fn reload(trailhook: &Trailhook, config: anyhow::Result<Config>, listen: SocketAddr) {
+fn reload(trailhook: &Trailhook, config: anyhow::Result<Config>) {
     let reloaded = config.and_then(|config| {
-        anyhow::ensure!(config.listen == listen, "a change of `listen` needs a restart");
+        let old = trailhook.engine().config();
+        let [token, old_token] =
+            [&config, &*old].map(|it| it.admin_token.as_ref().map(SecretString::expose_secret));
+        anyhow::ensure!(config.listen == old.listen, "a change of `listen` needs a restart");
+        anyhow::ensure!(
+            config.admin_listen == old.admin_listen,
+            "a change of `admin_listen` needs a restart"
+        );
+        anyhow::ensure!(token == old_token, "a change of `admin_token` needs a restart");
         Ok(trailhook.reload(config)?)
     });
     match reloaded {
@@ -92,7 +105,10 @@ fn reload(trailhook: &Trailhook, config: anyhow::Result<Config>, listen: SocketA
 pub(super) struct Server {
     pub(super) trailhook: Trailhook,
     pub(super) address: SocketAddr,
+    pub(super) admin_address: SocketAddr,
+    pub(super) admin_token: SecretString,
     listener: TcpListener,
+    admin_listener: TcpListener,
 }
 
 impl Server {
@@ -100,9 +116,15 @@ impl Server {
         raise_open_file_limit();
         let listener = bind(config.listen, "listen")?;
         let address = listener.local_addr()?;
+        let admin = config.admin_access();
+        let admin_listener = bind(admin.listen, "admin_listen")?;
+        let admin_address = admin_listener.local_addr()?;
         let store = config.store.to_string();
         let sources: Vec<_> = config.sources.values().cloned().collect();
         let trailhook = Trailhook::builder(config).build().await?;
+        let token_file = admin.token.is_none().then(|| admin.token_file.display().to_string());
+        let admin_token = admin.token.map_or_else(|| admin_token::read_or_generate(&admin.token_file), Ok)?;
+        tracing::info!(address = %admin_address, token_file, "admin listening");
         for source in sources {
             tracing::info!(
                 provider = source.provider,
@@ -111,12 +133,15 @@ impl Server {
             );
         }
         tracing::info!(%address, store, version = env!("CARGO_PKG_VERSION"), "listening");
-        Ok(Self { trailhook, address, listener })
+        Ok(Self { trailhook, address, admin_address, admin_token, listener, admin_listener })
     }
 
     /// Serves until `stop`, and then drains.
     pub(super) async fn run(self, stop: &CancellationToken) -> anyhow::Result<()> {
         let stop_workers = CancellationToken::new();
+        let admin = self.trailhook.admin_router(self.admin_token.expose_secret());
+        // It answers through the drain, and ends with it.
+        let _admin = AbortOnDropHandle::new(tokio::spawn(crate::admin::serve(self.admin_listener, admin)));
         let intake = tokio::spawn(ingest::serve(self.listener, self.trailhook.intake(), stop.clone()));
         // The engine outlasts intake, whose last requests still need their commits.
         let intake = async {

@@ -1,5 +1,8 @@
 //! The configuration, resolved and validated. The types here hold no TOML: [`read`] makes them.
 
+#[cfg(feature = "cli")]
+mod admin;
+mod alerts;
 mod destination;
 mod endpoints;
 pub(crate) mod nats;
@@ -17,6 +20,9 @@ use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
 
+#[cfg(feature = "cli")]
+pub(crate) use self::admin::AdminAccess;
+pub(crate) use self::alerts::AlertsConfig;
 pub(crate) use self::destination::{
     CommandTarget, DestinationConfig, Rate, SignatureChoice, Target, Transform, UrlTarget,
 };
@@ -71,6 +77,7 @@ pub struct Config {
     pub(crate) destinations: BTreeMap<Text, Arc<DestinationConfig>>,
     pub(crate) endpoints: EndpointsConfig,
     pub(crate) nats: Option<nats::NatsConfig>,
+    pub(crate) alerts: Option<AlertsConfig>,
     /// The file as a whole.
     pub(crate) place: Place,
     /// What relative paths were resolved against.
@@ -117,28 +124,31 @@ fn process_environment(name: &str) -> Option<String> {
     std::env::var(name).ok()
 }
 
+fn read_file<T>(path: &Path, read: fn(&read::Input<'_>) -> Result<T, ConfigError>) -> Result<T, ConfigError> {
+    let name = path.display().to_string();
+    let unreadable = |cause: std::io::Error| {
+        Place(name.clone()).error(match cause.kind() {
+            std::io::ErrorKind::NotFound => "no such file. `trailhook init` writes one".to_owned(),
+            std::io::ErrorKind::InvalidData => "this is not UTF-8 text. Save it as UTF-8".to_owned(),
+            _ => format!("cannot be read: {cause}"),
+        })
+    };
+    let text = std::fs::read_to_string(path).map_err(unreadable)?;
+    let path = std::path::absolute(path).map_err(unreadable)?;
+    let folder = path.parent().unwrap_or(&path);
+    read(&read::Input {
+        name: &name,
+        text: &text,
+        has_lines: true,
+        folder,
+        environment: &process_environment,
+    })
+}
+
 impl Config {
     /// Reads a file. Relative paths in it are resolved against its folder.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, ConfigError> {
-        let path = path.as_ref();
-        let name = path.display().to_string();
-        let unreadable = |cause: std::io::Error| {
-            Place(name.clone()).error(match cause.kind() {
-                std::io::ErrorKind::NotFound => "no such file. `trailhook init` writes one".to_owned(),
-                std::io::ErrorKind::InvalidData => "this is not UTF-8 text. Save it as UTF-8".to_owned(),
-                _ => format!("cannot be read: {cause}"),
-            })
-        };
-        let text = std::fs::read_to_string(path).map_err(unreadable)?;
-        let path = std::path::absolute(path).map_err(unreadable)?;
-        let folder = path.parent().unwrap_or(&path);
-        read::config(&read::Input {
-            name: &name,
-            text: &text,
-            has_lines: true,
-            folder,
-            environment: &process_environment,
-        })
+        read_file(path.as_ref(), read::config)
     }
 
     /// Reads TOML text. Relative paths in it are resolved against the working directory.

@@ -202,6 +202,17 @@ impl Engine {
         self.shared().live.load().outlets.get(destination).is_some_and(|outlet| outlet.gate.is_down())
     }
 
+    /// The families that this process can deliver to.
+    pub(crate) fn families(&self) -> std::collections::BTreeSet<crate::event::Text> {
+        self.shared().live.load().outlets.keys().cloned().collect()
+    }
+
+    /// The earliest due time of what waits for a family.
+    pub(crate) async fn next_due(&self, family: &str) -> store::Result<Option<crate::time::Timestamp>> {
+        let heads = self.store().partitions().iter().map(|partition| partition.heads(family, 0, 1));
+        Ok(futures_util::future::try_join_all(heads).await?.into_iter().flatten().map(|head| head.due).min())
+    }
+
     fn shared(&self) -> &Arc<Shared> {
         &self.0.shared
     }

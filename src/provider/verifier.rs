@@ -48,6 +48,11 @@ impl Rejection {
         }
     }
 
+    /// Whether a refusal with this label was for its signature.
+    pub(crate) fn is_bad_signature(label: &str) -> bool {
+        ["header_absent", "malformed_header", "wrong_secret", "clock_skew"].contains(&label)
+    }
+
     /// How far the request got, so that of several forms the nearest miss is reported.
     fn progress(&self) -> u8 {
         match self {

@@ -1,6 +1,7 @@
 //! A `[destinations.NAME]` table.
 
 use std::path::Path;
+use std::time::Duration;
 
 use http::{HeaderMap, HeaderName, HeaderValue};
 use secrecy::SecretString;
@@ -26,7 +27,7 @@ const KEYS: &[&str] = &[
     "tenant_concurrency",
     "exclusive",
 ];
-const URL_KEYS: &[&str] = &["headers", "ca_file", "secret", "secret_file", "signature"];
+pub(super) const URL_KEYS: &[&str] = &["headers", "ca_file", "secret", "secret_file", "signature"];
 const COMMAND_KEYS: &[&str] = &["cwd", "env"];
 const MOST_RETRIES: usize = 1_000;
 
@@ -53,13 +54,6 @@ pub(super) fn read_settings(
             Err(value.error(format!("names `{name}`, which is no source. {}", hint(&name, source_names))))
         }
     };
-    let retries = |value: &Value<'_>| match value.list(Value::duration) {
-        Ok(waits) if value.is_list() && waits.len() <= MOST_RETRIES => Ok(waits),
-        Err(error) if value.is_list() => Err(error),
-        _ => Err(value.error(format!(
-            "must be a list of up to {MOST_RETRIES} waits, such as [\"10s\", \"5m\"], or [] for none"
-        ))),
-    };
     let runs = |value: &Value<'_>| value.count(1..=100_000);
     Ok(DestinationConfig {
         place: table.place(),
@@ -78,6 +72,16 @@ pub(super) fn read_settings(
     })
 }
 
+pub(super) fn retries(value: &Value<'_>) -> Result<Vec<Duration>> {
+    match value.list(Value::duration) {
+        Ok(waits) if value.is_list() && waits.len() <= MOST_RETRIES => Ok(waits),
+        Err(error) if value.is_list() => Err(error),
+        _ => Err(value.error(format!(
+            "must be a list of up to {MOST_RETRIES} waits, such as [\"10s\", \"5m\"], or [] for none"
+        ))),
+    }
+}
+
 fn target(table: &Table<'_>, folder: &Path) -> Result<Target> {
     let (url, command) = (table.get("url"), table.get("command"));
     if url.is_none() {
@@ -94,7 +98,7 @@ fn target(table: &Table<'_>, folder: &Path) -> Result<Target> {
     }
 }
 
-fn url_target(table: &Table<'_>, url: &Value<'_>) -> Result<UrlTarget> {
+pub(super) fn url_target(table: &Table<'_>, url: &Value<'_>) -> Result<UrlTarget> {
     if table.get("secret").is_some() {
         table.refuse(&["secret_file"], "cannot be used with `secret`. Keep one")?;
     }

@@ -1,5 +1,6 @@
 //! From TOML text to a [`Config`].
 
+mod alerts;
 mod api;
 mod destination;
 mod endpoints;
@@ -26,6 +27,7 @@ pub(super) use self::table::{Input, check_name};
 use super::{Config, Limits, Place};
 use crate::store::{Durability, StoreConfig};
 
+pub(super) const DATA_FOLDER: &str = "trailhook-data";
 const TOP_LEVEL_KEYS: &[&str] = &[
     "listen",
     "admin_listen",
@@ -38,6 +40,7 @@ const TOP_LEVEL_KEYS: &[&str] = &[
     "drain",
     "max_body",
     "limits",
+    "alerts",
     "sources",
     "destinations",
     "reconcile",
@@ -78,7 +81,7 @@ pub(super) fn config(input: &Input<'_>) -> Result<Config> {
     let config = Config {
         listen: address(input, &root, "listen", 8080)?,
         admin_listen: address(input, &root, "admin_listen", 8081)?,
-        admin_token: root.read("admin_token", Value::secret)?,
+        admin_token: admin_token(input, &root)?,
         store: store(&document, &root)?,
         retention: root.read("retention", Value::nonzero_duration)?.unwrap_or(Duration::from_hours(7 * 24)),
         history_max: root.read("history_max", |value| value.size(KIB))?,
@@ -93,6 +96,7 @@ pub(super) fn config(input: &Input<'_>) -> Result<Config> {
         destinations,
         endpoints,
         nats: nats::read(&root, &source_tables)?,
+        alerts: root.read("alerts", alerts::read)?,
         place: document.place(None),
         folder: input.folder.to_owned(),
         // Last, since reading the rest adds to it.
@@ -107,6 +111,26 @@ pub(super) fn config(input: &Input<'_>) -> Result<Config> {
         )));
     }
     Ok(config)
+}
+
+#[cfg(feature = "cli")]
+pub(super) fn admin_access(input: &Input<'_>) -> Result<super::AdminAccess> {
+    let document = Document::new(input);
+    let toml = document.parse()?;
+    let root = Value { document: &document, name: String::new(), toml: &toml }.table()?;
+    Ok(super::AdminAccess {
+        listen: address(input, &root, "admin_listen", 8081)?,
+        token: admin_token(input, &root)?,
+        // A store that needs an unset variable is a Redis URL with its password.
+        token_file: super::admin::token_file(store(&document, &root).ok().as_ref(), input.folder),
+    })
+}
+
+fn admin_token(input: &Input<'_>, root: &Table<'_>) -> Result<Option<SecretString>> {
+    match overriding(input, "admin_token") {
+        Some((_, token)) => Ok(Some(token.into())),
+        None => root.read("admin_token", Value::secret),
+    }
 }
 
 /// The name and value of the variable that overrides a key, such as `TRAILHOOK_LISTEN`.
@@ -133,7 +157,7 @@ fn store(document: &Document<'_>, root: &Table<'_>) -> Result<StoreConfig> {
         Some((_, location)) => location,
         None => root
             .read("store", in_file)?
-            .unwrap_or_else(|| document.input.folder.join("trailhook-data").display().to_string()),
+            .unwrap_or_else(|| document.input.folder.join(DATA_FOLDER).display().to_string()),
     };
     if location.contains("://") && (location.contains('@') || location.contains("password=")) {
         document.private.borrow_mut().secrets.push(location.as_str().into());

@@ -154,7 +154,9 @@ impl Location {
         let database = match if database.is_empty() { Ok(0) } else { database.parse::<u16>() } {
             Ok(number) if number == 0 || form != Form::Cluster => number,
             Ok(_) => {
-                return Err(refusal("names a database, but a Cluster has only one; use ?prefix=NAME instead"));
+                return Err(refusal(
+                    "names a database, but a Cluster has only one; use ?prefix=NAME instead",
+                ));
             }
             Err(_) => return Err(refusal("may have only a database number after the servers, such as /0")),
         };

@@ -1,6 +1,7 @@
 //! What the integration tests share.
 #![allow(dead_code, unused_imports)]
 
+mod admin;
 mod app;
 mod node;
 mod postgres;
@@ -12,6 +13,7 @@ mod sender;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
+pub(crate) use self::admin::{Admin, Ran};
 pub(crate) use self::app::{Setup, Store, TestApp, WINDOW, on_both_stores};
 pub(crate) use self::node::Node;
 pub(crate) use self::postgres::{Postgres, Session};

@@ -39,6 +39,11 @@ impl Node {
         serde_json::from_str::<Value>(&line).unwrap()["address"].as_str().unwrap().parse().unwrap()
     }
 
+    /// Where its admin API is, without a final slash.
+    pub(crate) async fn admin_url(&self) -> String {
+        format!("http://{}", self.logged_address("admin listening").await)
+    }
+
     /// Everything logged so far, as one JSON object a line.
     pub(crate) fn log(&self) -> String {
         self.log.borrow().join("\n")
