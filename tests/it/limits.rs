@@ -151,9 +151,8 @@ async fn unsigned_uploads_give_way_to_signed_requests() {
 async fn bytes_stay_counted_until_their_commit() {
     let limits = "max_body = '1MiB'\nlimits.max_buffered = '2MiB'";
     let app = TestApp::on(Store::Redis).prompt().config(limits).start().await;
-    let client = redis::Client::open(app.redis.as_ref().unwrap().url()).unwrap();
-    let mut redis = client.get_multiplexed_async_connection().await.unwrap();
-    redis::cmd("CLIENT").arg(&["PAUSE", "60000", "WRITE"]).exec_async(&mut redis).await.unwrap();
+    let redis = app.redis.as_ref().unwrap();
+    redis.run::<()>("CLIENT PAUSE 60000 WRITE");
     // Each sender hangs up at once, which must not free its bytes.
     let overloaded = async {
         while !app.node(0).log().contains("max_buffered") {
@@ -162,7 +161,7 @@ async fn bytes_stay_counted_until_their_commit() {
         }
     };
     timeout(PATIENCE, overloaded).await.unwrap();
-    redis::cmd("CLIENT").arg("UNPAUSE").exec_async(&mut redis).await.unwrap();
+    redis.run::<()>("CLIENT UNPAUSE");
     let recovered = async { while app.node(0).try_send(&of_length(1 << 20)).await.unwrap().status != 202 {} };
     timeout(PATIENCE, recovered).await.unwrap();
 }
