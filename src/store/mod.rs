@@ -129,10 +129,7 @@ pub(crate) trait Store: Send + Sync {
     async fn documents(&self, collection: &str, prefix: &str) -> Result<Vec<Document>>;
 
     /// The documents of a collection whose version is above `revision`, in any order.
-    async fn documents_since(&self, collection: &str, revision: u64) -> Result<Vec<Document>> {
-        let all = self.documents(collection, "").await?;
-        Ok(all.into_iter().filter(|document| document.version > revision).collect())
-    }
+    async fn documents_since(&self, collection: &str, revision: u64) -> Result<Vec<Document>>;
 
     /// Durably writes a document, or deletes it with `None`, if its version is still `expected`
     /// (zero for absent). Gives its new version, which is the collection's revision, or `None` if the

@@ -18,7 +18,7 @@
 //! | `reserved` | hash | who holds an object's next write, and since when |
 //! | `probes` | string | a count of readiness checks |
 //! | `meta` | hash | the format and the partition count (first partition only, like those below) |
-//! | `revisions`, `documents:<collection>`, `document-names:<collection>` | | documents |
+//! | `revisions`, `documents:<collection>`, `document-names:<collection>`, `document-versions:<collection>` | | documents |
 
 mod discovery;
 mod handle;
@@ -144,12 +144,11 @@ impl Store for RedisStore {
     }
 
     async fn documents(&self, collection: &str, prefix: &str) -> Result<Vec<Document>> {
-        let documents: Vec<(String, u64, Bytes)> =
-            self.first().run(&STORE, ("documents", collection, starting_with(prefix))).await?;
-        Ok(documents
-            .into_iter()
-            .map(|(name, version, value)| Document { name: name.into(), version, value })
-            .collect())
+        self.first().run(&STORE, ("documents", collection, starting_with(prefix))).await.map(documents)
+    }
+
+    async fn documents_since(&self, collection: &str, revision: u64) -> Result<Vec<Document>> {
+        self.first().run(&STORE, ("documents_since", collection, revision)).await.map(documents)
     }
 
     async fn write_document(
@@ -163,4 +162,8 @@ impl Store for RedisStore {
         link.write(&STORE, STORE.call(&link.keys, ("write_document", collection, name, expected, value)))
             .await
     }
+}
+
+fn documents(rows: Vec<(String, u64, Bytes)>) -> Vec<Document> {
+    rows.into_iter().map(|(name, version, value)| Document { name: name.into(), version, value }).collect()
 }

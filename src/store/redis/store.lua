@@ -7,7 +7,7 @@ local COMMANDS = {
   { 'DECRBY', P, 1 }, { 'PEXPIRE', P, 1 }, { 'HGET', P, '' }, { 'HMGET', P, '' }, { 'HGETALL', P },
   { 'HSET', P, '', '' }, { 'HDEL', P, '' }, { 'HINCRBY', P, '', 1 }, { 'SADD', P, '' }, { 'SREM', P, '' },
   { 'SMEMBERS', P }, { 'ZADD', P, 0, '' }, { 'ZREM', P, '' }, { 'ZRANGE', P, 0, 0 },
-  { 'ZRANGEBYLEX', P, '-', '+' }, { 'ZREVRANGEBYLEX', P, '+', '-' },
+  { 'ZRANGEBYLEX', P, '-', '+' }, { 'ZREVRANGEBYLEX', P, '+', '-' }, { 'ZRANGEBYSCORE', P, 0, 0 },
 }
 
 function operations.denied()
@@ -42,8 +42,8 @@ function operations.probe()
   return call('INCRBY', P .. 'probes', 1)
 end
 
-function operations.documents(collection, from, to)
-  local documents = call('ZRANGEBYLEX', P .. 'document-names:' .. collection, from, to)
+-- Replaces each name in the list with its document.
+local function read_documents(collection, documents)
   for i, name in ipairs(documents) do
     local version, value = unpack(call('HMGET', P .. 'documents:' .. collection, 'version:' .. name, 'value:' .. name))
     documents[i] = { name, version, value }
@@ -51,8 +51,18 @@ function operations.documents(collection, from, to)
   return documents
 end
 
+function operations.documents(collection, from, to)
+  return read_documents(collection, call('ZRANGEBYLEX', P .. 'document-names:' .. collection, from, to))
+end
+
+function operations.documents_since(collection, revision)
+  local versions = P .. 'document-versions:' .. collection
+  return read_documents(collection, call('ZRANGEBYSCORE', versions, '(' .. revision, '+inf'))
+end
+
 function operations.write_document(collection, name, expected, value)
   local documents, names = P .. 'documents:' .. collection, P .. 'document-names:' .. collection
+  local versions = P .. 'document-versions:' .. collection
   if (call('HGET', documents, 'version:' .. name) or '0') ~= expected then return false end
   -- An operator must be able to resume a destination, to drain a full Redis.
   allow_when_full()
@@ -60,9 +70,11 @@ function operations.write_document(collection, name, expected, value)
   if value then
     call('HSET', documents, 'version:' .. name, version, 'value:' .. name, value)
     call('ZADD', names, 0, name)
+    call('ZADD', versions, version, name)
   else
     call('HDEL', documents, 'version:' .. name, 'value:' .. name)
     call('ZREM', names, name)
+    call('ZREM', versions, name)
   end
   return version
 end

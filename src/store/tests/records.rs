@@ -133,6 +133,7 @@ async fn documents_change_only_from_the_expected_version(fixture: &Fixture) {
     assert_eq!(write("b", 2, None).await, None);
     assert_eq!(write("b", 3, None).await, Some(4));
     assert_eq!((store.documents("c", "").await.unwrap().len(), store.revision("c").await.unwrap()), (2, 4));
+    assert_eq!(store.documents_since("c", 1).await.unwrap(), [document("a/1", 2, b"")]);
     assert_eq!(store.documents("other", "").await.unwrap(), []);
 }
 
