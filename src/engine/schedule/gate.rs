@@ -112,6 +112,13 @@ impl Gate {
     pub(in crate::engine) fn set_limits(&self, config: &DestinationConfig, probes: bool) {
         let mut state = lock(&self.state);
         let concurrency = Some(if config.exclusive { 1 } else { config.concurrency });
+        // A wait that the old rate set, perhaps an hour long, must not outlast it.
+        if state.all.limit.rate != config.rate {
+            state.all.usage.pace = Pace::default();
+        }
+        if state.group_limit.rate != config.tenant_rate {
+            state.groups.values_mut().for_each(|usage| usage.pace = Pace::default());
+        }
         state.all.limit = Limit { concurrency, rate: config.rate };
         state.group_limit = Limit { concurrency: config.tenant_concurrency, rate: config.tenant_rate };
         state.breaker = probes.then(|| state.breaker.take().unwrap_or_default());
