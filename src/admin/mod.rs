@@ -4,6 +4,7 @@
 //! take `State<Operator>`, or `State<Trailhook>`, and this module's [`Json`], [`Query`] and [`Path`].
 
 mod auth;
+pub(crate) mod endpoints;
 mod error;
 mod extract;
 #[cfg(feature = "cli")]
@@ -58,6 +59,7 @@ fn api() -> Routes {
     [
         // One line for each module.
         status::routes(),
+        endpoints::routes(),
     ]
     .into_iter()
     .fold(Routes::new(), Routes::merge)

@@ -9,6 +9,7 @@ mod check;
 mod client;
 mod completions;
 mod demo;
+mod endpoints;
 mod health;
 mod init;
 mod logging;
@@ -59,6 +60,9 @@ enum Command {
     Pause(pause::Args),
     /// Release a paused destination
     Resume(pause::Args),
+    /// Manage the endpoints that accounts have registered
+    #[command(subcommand)]
+    Endpoints(endpoints::Command),
     /// Exit 0 if the server on this machine is ready for webhooks, and 1 if not
     Health(health::Args),
     /// Compare the sender's records with yours
@@ -77,6 +81,7 @@ impl Command {
             Self::Send(args) => send::run(&args, global).await,
             Self::Pause(args) => pause::run(&args, true, global).await,
             Self::Resume(args) => pause::run(&args, false, global).await,
+            Self::Endpoints(command) => endpoints::run(command, global).await,
             Self::Health(args) => health::run(&args, global).await,
             Self::Reconcile(args) => reconcile::run(&args, global).await,
             Self::Completions(args) => completions::run(&args),

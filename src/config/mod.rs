@@ -27,6 +27,8 @@ pub(crate) use self::destination::{
     CommandTarget, DestinationConfig, Rate, SignatureChoice, Target, Transform, UrlTarget,
 };
 pub(crate) use self::endpoints::EndpointsConfig;
+#[cfg(feature = "admin")]
+pub(crate) use self::read::parse_duration;
 pub(crate) use self::source::{ObjectTemplate, Rule, SourceConfig};
 use crate::event::Text;
 use crate::reconcile::job::Job;

@@ -83,7 +83,13 @@ impl Operator {
         let paused = self.engine.load_pauses().await?;
         let running = try_join_all(store.partitions().iter().map(|partition| running(&**partition))).await?;
         let with_work = counters.names(Counter::Pending).chain(counters.names(Counter::Dead));
-        let names: BTreeSet<_> = served.iter().chain(&paused).cloned().chain(with_work).collect();
+        // Every process serves managed endpoints, but most have none.
+        let in_use = served.iter().filter(|name| {
+            *name != crate::config::EndpointsConfig::FAMILY
+                || self.engine.config().endpoints.declared
+                || counters.get(Counter::Delivered, name) > 0
+        });
+        let names: BTreeSet<_> = in_use.chain(&paused).cloned().chain(with_work).collect();
         let next_dues = try_join_all(names.iter().map(|name| self.engine.next_due(name))).await?;
         let status = |(name, next_due): (Text, Option<_>)| DestinationStatus {
             paused: paused.contains(&name),

@@ -21,6 +21,8 @@ use std::time::Duration;
 use bytesize::{ByteSize, KIB, MIB};
 use secrecy::SecretString;
 
+#[cfg(feature = "admin")]
+pub(crate) use self::scalar::parse_duration;
 pub(super) use self::source::preset_named;
 use self::table::{Document, Result, Table, Value};
 pub(super) use self::table::{Input, check_name};

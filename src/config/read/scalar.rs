@@ -194,7 +194,7 @@ impl Value<'_> {
 }
 
 /// To humantime, `5M` is five months, which nobody who writes it here means.
-fn parse_duration(text: &str) -> Option<Duration> {
+pub(crate) fn parse_duration(text: &str) -> Option<Duration> {
     humantime::parse_duration(&text.to_ascii_lowercase())
         .ok()
         .filter(|duration| *duration <= LONGEST_DURATION)
