@@ -1,4 +1,4 @@
-//! Sends commands to one partition's primary, wherever that now is, and waits for its replica.
+//! Sends commands to one partition's primary, wherever that now is, and waits for its replicas.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -142,11 +142,12 @@ impl Link {
             pipeline.add_command(command.clone());
         }
         let strict = request.durable && self.topology.durability == Durability::Strict;
-        let waits = strict && primary.health.load().wait_for_replica;
+        let mut replicas = primary.health.load().replicas;
+        let waits = strict && replicas > 0;
         // Where a replica can take over by itself, not one commit may miss that it has come.
         let looks = strict && !waits && self.topology.location.form != Form::Standalone;
         if waits {
-            pipeline.add_command(wait());
+            pipeline.add_command(wait(replicas));
         } else if looks {
             pipeline.cmd("INFO").arg("replication");
         }
@@ -158,29 +159,30 @@ impl Link {
             replies = connection.send_packed_commands(&pipeline, 0, pipeline.len()).await?;
         }
         let mut replies = replies.into_iter().map(Value::extract_error).collect::<RedisResult<Vec<_>>>()?;
-        let copies: u64 = match replies.pop_if(|_| waits || looks) {
+        let copies: usize = match replies.pop_if(|_| waits || looks) {
             None => return Ok(replies),
             Some(count) if waits => from_redis_value(count)?,
             Some(info) => {
-                if !Info(from_redis_value(info)?).has_replica() {
+                replicas = Info(from_redis_value(info)?).replicas();
+                if replicas == 0 {
                     return Ok(replies);
                 }
-                primary.saw_replica();
-                wait().query_async(connection).await?
+                primary.saw_replicas(replicas);
+                wait(replicas).query_async(connection).await?
             }
         };
-        if copies == 0 {
+        if copies < replicas {
             return Err(redis::make_extension_error(
                 "NOREPLICAS".into(),
-                Some("no replica confirmed the write".into()),
+                Some(format!("{copies} of {replicas} replicas confirmed the write")),
             ));
         }
         Ok(replies)
     }
 }
 
-fn wait() -> Cmd {
-    redis::cmd("WAIT").arg(1).arg(REPLICA_TIMEOUT_MS).take()
+fn wait(replicas: usize) -> Cmd {
+    redis::cmd("WAIT").arg(replicas).arg(REPLICA_TIMEOUT_MS).take()
 }
 
 fn describe(error: &RedisError) -> String {

@@ -24,8 +24,10 @@ const REPLICA_GRACE: Duration = Duration::from_secs(10);
 pub(super) struct Health {
     /// Why writes are refused.
     pub(super) refusal: Option<String>,
-    pub(super) wait_for_replica: bool,
-    replica_seen: Option<Instant>,
+    /// How many replicas must confirm a write. It is all of them, since any may be the next primary.
+    pub(super) replicas: usize,
+    /// When there last were that many.
+    replicas_seen: Option<Instant>,
     config_denied: bool,
 }
 
@@ -95,23 +97,22 @@ impl Primary {
                 Err(error) => return Err(error),
             }
         }
-        let has_replica = info.has_replica();
-        if has_replica {
-            health.replica_seen = Some(Instant::now());
-        }
+        let replicas = info.replicas();
         let may_be_failing_over = *form != Form::Standalone
-            && health.replica_seen.is_some_and(|seen| seen.elapsed() < REPLICA_GRACE);
-        health.wait_for_replica = durability == Durability::Strict && (has_replica || may_be_failing_over);
-        health.refusal = info.unsafe_for(&self.address, durability, has_replica || info.fsyncs(&config));
+            && health.replicas_seen.is_some_and(|seen| seen.elapsed() < REPLICA_GRACE);
+        if replicas >= health.replicas || !may_be_failing_over {
+            (health.replicas, health.replicas_seen) = (replicas, Some(Instant::now()));
+        }
+        health.refusal = info.unsafe_for(&self.address, durability, replicas > 0 || info.fsyncs(&config));
         self.health.store(Arc::new(health));
         Ok(None)
     }
 
-    /// A commit has found a replica that came since the last inspection.
-    pub(super) fn saw_replica(&self) {
+    /// A commit has found replicas that came since the last inspection.
+    pub(super) fn saw_replicas(&self, replicas: usize) {
         self.health.rcu(|health| Health {
-            wait_for_replica: true,
-            replica_seen: Some(Instant::now()),
+            replicas,
+            replicas_seen: Some(Instant::now()),
             ..Health::clone(health)
         });
     }

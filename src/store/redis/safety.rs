@@ -5,6 +5,9 @@ use std::collections::HashMap;
 use super::location::{Address, Form};
 use crate::store::Durability;
 
+/// A replica reports every second.
+const SILENT_SECONDS: u64 = 5;
+
 /// The reply to `INFO`.
 pub(super) struct Info(pub(super) String);
 
@@ -17,9 +20,13 @@ impl Info {
         self.fields().find(|(field, _)| *field == name).map_or("", |(_, value)| value)
     }
 
-    /// A replica that is still taking its first copy acknowledges nothing.
-    pub(super) fn has_replica(&self) -> bool {
-        self.fields().any(|(field, value)| field.starts_with("slave") && value.contains("state=online"))
+    /// Those that confirm writes: not one that is taking its first copy, or has fallen silent.
+    pub(super) fn replicas(&self) -> usize {
+        let is_following = |state: &str| {
+            let lag = state.split(',').find_map(|part| part.strip_prefix("lag=")?.parse::<u64>().ok());
+            state.contains("state=online") && lag.is_none_or(|lag| lag <= SILENT_SECONDS)
+        };
+        self.fields().filter(|(field, state)| field.starts_with("slave") && is_following(state)).count()
     }
 
     /// `config` is empty where `CONFIG` is denied. Then it has to be enough that the log is on.

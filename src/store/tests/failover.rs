@@ -24,11 +24,12 @@ async fn a_commit_and_its_repeat_wait_for_the_replica() {
 
 #[tokio::test]
 async fn sentinels_lead_to_the_new_primary_and_nothing_stays_on_the_old() {
-    let mut group = Sentinels::start(1, &FSYNC);
+    let mut group = Sentinels::start(2, &FSYNC);
     assert_refused(&group.url().replace("=main", "=other"), &["?master="]).await;
     assert_refused(&group.sentinels[0].url(), &["redis+sentinel://"]).await;
     let (store, mut model) = (Fixture::open(&group.url()).await, Model::new(2));
-    // The old primary goes on taking writes for a while after its replica is promoted.
+    // The old primary goes on taking writes for a while after one replica is promoted, and the other
+    // replica goes on confirming them.
     let failing_over = tokio::task::spawn_blocking(move || {
         group.fail_over();
         group
