@@ -95,6 +95,15 @@ pub(crate) struct Write {
     pub(crate) reserve: bool,
 }
 
+impl Write {
+    /// Whether it moves on or removes what is already stored. A full store takes a commit of such writes
+    /// that adds no pin, or it could never be drained.
+    pub(crate) fn only_drains(&self) -> bool {
+        self.expected != CommitId::ABSENT
+            && (self.record.is_none() || !self.due.is_empty() || !self.dropped_pages.is_empty())
+    }
+}
+
 /// An object's entry in one queue, before and after. `None` is no entry.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct DueChange {

@@ -40,6 +40,10 @@ pub enum StoreError {
     /// It did not answer, or could not write. A commit that fails so may still have been applied.
     #[error("the store is unavailable: {0}")]
     Unavailable(#[source] Box<dyn std::error::Error + Send + Sync>),
+    /// Redis is at `maxmemory`, and nothing was written. It still takes commits that only move on what it
+    /// holds.
+    #[error("Redis is full (OOM); raise its maxmemory, lower `history_max`, or let the backlog drain")]
+    Full,
     /// Stored bytes could not be read.
     #[error("the store holds damaged data: {0}")]
     Damaged(String),

@@ -33,6 +33,8 @@ struct Pending {
     stored: Option<Stored>,
     /// Its index among the commit's writes.
     write: Option<usize>,
+    /// Whether its write adds to what the store must hold.
+    grows: bool,
     conflicts: u32,
     fate: Fate,
 }
@@ -51,6 +53,8 @@ enum Fate {
     Open,
     /// Another process has reserved its next write.
     Deferred,
+    /// The store has no room for it.
+    Refused,
     /// The rules failed on this version of its record.
     Failed(CommitId),
 }
@@ -72,6 +76,7 @@ impl Batch {
                 known,
                 stored: None,
                 write: None,
+                grows: false,
                 conflicts: 0,
                 fate,
             });
@@ -110,6 +115,12 @@ impl Pending {
     }
 }
 
+/// Leaves the claims and results to go on alone, since only they make room. False if none was refused.
+fn refuse_growth(objects: &mut [Pending]) -> bool {
+    let growing = objects.iter_mut().filter(|pending| pending.write.is_some() && pending.grows);
+    growing.map(|pending| pending.fate = Fate::Refused).count() > 0
+}
+
 impl Committer {
     /// Commits the batch and answers its requests. What another process has reserved stays in it.
     pub(super) async fn commit(&mut self, batch: &mut Batch) -> store::Result<()> {
@@ -118,9 +129,11 @@ impl Committer {
         let commit = loop {
             self.read_records(&mut batch.objects).await?;
             let Some(commit) = self.draft(&mut batch.objects, &mut loaded).await? else { continue };
-            match self.write(&commit).await? {
-                CommitOutcome::Committed => break commit,
-                CommitOutcome::Conflicts(conflicts) => self.absorb(conflicts, &mut batch.objects),
+            match self.write(&commit).await {
+                Ok(CommitOutcome::Committed) => break commit,
+                Ok(CommitOutcome::Conflicts(conflicts)) => self.absorb(conflicts, &mut batch.objects),
+                Err(StoreError::Full) if refuse_growth(&mut batch.objects) => {}
+                Err(error) => return Err(error),
             }
         };
         self.settle(commit, batch);
@@ -221,6 +234,7 @@ impl Committer {
         if unchanged && pending.known == Known::Read {
             return;
         }
+        let adds_pins = effects.pins.iter().any(|&(_, by)| by > 0);
         let changed = Changed {
             object: &pending.object,
             expected: pending.version(),
@@ -228,7 +242,8 @@ impl Committer {
             effects,
             reserve: pending.conflicts > 0,
         };
-        pending.write = Some(draft.add(changed, &mut self.writer));
+        let (index, write) = draft.add(changed, &mut self.writer);
+        (pending.write, pending.grows) = (Some(index), adds_pins || !write.only_drains());
     }
 
     async fn write(&self, commit: &Commit) -> store::Result<CommitOutcome> {
@@ -266,6 +281,7 @@ impl Committer {
                     let again = batch.entry(pending.object);
                     (again.inputs, again.conflicts) = (pending.inputs, pending.conflicts);
                 }
+                Fate::Refused => pending.complete(&Err(StoreError::Full.into())),
                 Fate::Failed(_) => {
                     tracing::error!(object = %pending.object, "an object's record or pages cannot be read");
                     self.scheduler.set_aside(pending.object.clone());

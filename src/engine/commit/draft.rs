@@ -31,8 +31,8 @@ impl Draft {
         Self { id, writes: Vec::with_capacity(objects), pins: HashMap::default(), tally: Tally::default() }
     }
 
-    /// Gives the index of the object's write.
-    pub(super) fn add(&mut self, changed: Changed, writer: &mut BlockWriter) -> usize {
+    /// Gives the object's write, and its index.
+    pub(super) fn add(&mut self, changed: Changed, writer: &mut BlockWriter) -> (usize, &Write) {
         let Changed { object, expected, record, effects, reserve } = changed;
         self.tally.count(object, &effects);
         let due = due_changes(object, &effects);
@@ -52,7 +52,8 @@ impl Draft {
             due,
             reserve,
         });
-        self.writes.len() - 1
+        let index = self.writes.len() - 1;
+        (index, &self.writes[index])
     }
 
     pub(super) fn end(self, writer: &mut BlockWriter) -> store::Result<Commit> {

@@ -89,7 +89,9 @@ impl Link {
             outcome = self.try_once(&request).await;
         }
         outcome.map_err(|(Failure::Passing(error) | Failure::Final(error))| {
-            self.topology.hurry();
+            if !matches!(error, StoreError::Full) {
+                self.topology.hurry();
+            }
             error
         })
     }
@@ -122,6 +124,10 @@ impl Link {
             replies
         });
         within(limit, exchange).await.map_err(|error| {
+            // Redis 6 wraps the errors of a script's commands.
+            if error.code() == Some("OOM") || error.detail().is_some_and(|detail| detail.contains("-OOM ")) {
+                return Failure::Final(StoreError::Full);
+            }
             let misdirected = error.code().is_some_and(|code| MISDIRECTED.contains(&code));
             // Only a dedicated handle holds a connection unchecked, and its commits are safe to repeat.
             let cut_off = self.own.is_some() && error.is_io_error() && !error.is_timeout();
@@ -187,9 +193,6 @@ fn wait(replicas: usize) -> Cmd {
 
 fn describe(error: &RedisError) -> String {
     match error.code() {
-        Some("OOM") => {
-            "it is full (OOM); raise maxmemory, lower `history_max`, or let the backlog drain".into()
-        }
         Some("ASK" | "TRYAGAIN") => "the partition's slot is migrating".into(),
         _ => error.to_string(),
     }

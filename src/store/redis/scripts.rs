@@ -7,7 +7,7 @@ use redis::{Cmd, ToRedisArgs};
 
 use super::keys::{Joined, Keys, hex_id};
 use crate::event::ObjectName;
-use crate::store::{Block, BlockId, Commit, CommitId, Queue};
+use crate::store::{Block, BlockId, Commit, CommitId, Queue, Write};
 
 /// Items in one command. Lua's `unpack` fails near 8,000 values.
 const RUN: usize = 1_000;
@@ -48,12 +48,8 @@ pub(super) fn block_arguments(id: BlockId, block: &Block) -> (Vec<u8>, &[u8], &[
     (entry, &block.notes, &block.bodies)
 }
 
-/// Whether a commit only moves on work that is already stored. A full Redis takes such commits, or
-/// it could never be drained.
 fn only_drains(commit: &Commit) -> bool {
-    commit.pins.iter().all(|(_, change)| *change <= 0)
-        && commit.writes.iter().all(|write| write.expected != CommitId::ABSENT)
-        && commit.writes.iter().all(|write| write.record.is_none() || !write.due.is_empty())
+    commit.pins.iter().all(|(_, change)| *change <= 0) && commit.writes.iter().all(Write::only_drains)
 }
 
 /// Adds runs of `head` followed by items, each of which is `width` arguments.
