@@ -5,6 +5,7 @@ mod command_destination;
 mod command_line;
 mod demo;
 mod deployment;
+mod faults;
 mod first_steps;
 mod identity;
 mod intake;

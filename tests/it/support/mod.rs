@@ -23,9 +23,10 @@ pub(crate) use self::sender::{Event, Reply, SECRET, Sender, hmac_sha256, stripe_
 /// How long a test waits for what must happen. Only a failure takes this long.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 
-/// The real binary, with none of the caller's `TRAILHOOK_*` settings.
+/// The real binary, or the one that `TEST_TRAILHOOK` names, with none of the caller's `TRAILHOOK_*` settings.
 pub(crate) fn trailhook() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_trailhook"));
+    let mut command =
+        Command::new(std::env::var_os("TEST_TRAILHOOK").unwrap_or(env!("CARGO_BIN_EXE_trailhook").into()));
     for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("TRAILHOOK_"))
     {
         command.env_remove(name);
