@@ -14,7 +14,6 @@ use crate::provider::{Preset, Reader, Scheme, Verifier};
 #[derive(Clone, Debug)]
 pub(crate) struct SourceConfig {
     pub(crate) name: Text,
-    pub(crate) place: Place,
     /// The preset's name, such as `stripe`.
     pub(crate) provider: &'static str,
     pub(crate) preset: &'static Preset,

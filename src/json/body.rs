@@ -11,7 +11,7 @@ use crate::event::{Headers, Payload};
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
 /// Tools such as curl label JSON as a form, so the first byte has a say too.
-pub(crate) fn is_form(payload: &Payload) -> bool {
+fn is_form(payload: &Payload) -> bool {
     !matches!(without_mark(&payload.body).trim_ascii_start().first(), None | Some(b'{' | b'['))
         && (payload.headers.get("content-type").and_then(|value| value.split(';').next()))
             .is_some_and(|name| name.trim().eq_ignore_ascii_case("application/x-www-form-urlencoded"))

@@ -176,9 +176,13 @@ impl Signature {
         self.signs.contains(&Signed::Url)
     }
 
+    pub(super) fn signs_form(&self) -> bool {
+        self.signs.contains(&Signed::Form)
+    }
+
     /// For a body that is no form, Twilio signs only the URL, and puts the body's hash in that.
     pub(super) fn body_hash_in<'u>(&self, url: &'u str) -> Option<&'u str> {
-        let query = url.split_once('?').filter(|_| self.signs.contains(&Signed::Form))?.1;
+        let query = url.split_once('?').filter(|_| self.signs_form())?.1;
         query.split('&').find_map(|pair| pair.strip_prefix("bodySHA256="))
     }
 

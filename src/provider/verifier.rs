@@ -13,6 +13,9 @@ use super::key::{Algorithm, BASE64, DigestBuffer, Key, KeyForm};
 use super::scheme::{Clock, Covered, Encoding, Scheme, Signature};
 use crate::time::Timestamp;
 
+/// A form is sorted before it can be verified, which anyone can ask for.
+const MOST_FORM_FIELDS: usize = 10_000;
+
 /// Why a request was refused. The text is for the log, and holds nothing that the sender wrote.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum Rejection {
@@ -34,6 +37,8 @@ pub(crate) enum Rejection {
     ClockSkew { skew: Duration, is_ahead: bool, tolerance: Duration },
     #[error("wrong token: the handshake's token is not the source's `verify_token`")]
     WrongToken,
+    #[error("too many fields: a signed form may have at most {MOST_FORM_FIELDS}")]
+    TooManyFields,
 }
 
 impl Rejection {
@@ -45,6 +50,7 @@ impl Rejection {
             Self::Malformed(_) => "malformed_header",
             Self::WrongSecret | Self::WrongSecretOrUrl | Self::WrongToken => "wrong_secret",
             Self::ClockSkew { .. } => "clock_skew",
+            Self::TooManyFields => "too_many_fields",
         }
     }
 
@@ -59,7 +65,7 @@ impl Rejection {
             Self::Method | Self::HeaderAbsent(_) => 0,
             Self::Malformed(_) => 1,
             Self::WrongSecret | Self::WrongSecretOrUrl | Self::WrongToken => 2,
-            Self::ClockSkew { .. } => 3,
+            Self::ClockSkew { .. } | Self::TooManyFields => 3,
         }
     }
 }
@@ -149,6 +155,9 @@ impl Verifier {
         // Junk is turned away before the body is hashed.
         if !offer.has_digest(|_| true) {
             return Err(Rejection::Malformed(signature.header.clone()));
+        }
+        if signature.signs_form() && memchr::memchr_iter(b'&', body).count() >= MOST_FORM_FIELDS {
+            return Err(Rejection::TooManyFields);
         }
         let with_url = |url: &str| {
             let body_hash = signature.body_hash_in(url);

@@ -2,7 +2,9 @@
 
 use serde_json::json;
 
-use crate::support::{Event, SECRET, Setup, Store, TestApp, eventually};
+use crate::support::{
+    Answer, Event, Receiver, SECRET, Setup, Store, TestApp, assert_mentions, block_on, eventually,
+};
 
 /// The first TOML block after `heading` on a page under `docs/`.
 fn printed(page: &str, heading: &str) -> String {
@@ -18,6 +20,35 @@ fn recipe(store: Store, page: &str, secret_variable: &str) -> Setup {
         .prompt()
         .env(secret_variable, SECRET)
         .env("TRAILHOOK_LISTEN", "127.0.0.1:0")
+}
+
+#[test]
+fn the_stripe_recipe_forwards_events_and_finds_a_missed_cancellation() {
+    block_on(async {
+        let subscription =
+            json!({"id": "sub_1", "object": "subscription", "status": "canceled", "created": 1});
+        let (api, list) = (Receiver::start(), json!({"data": [subscription], "has_more": false}));
+        api.answer_with(move |request| {
+            Answer::ok().body(if request.path.contains("/sub_1") { &subscription } else { &list }.to_string())
+        });
+        let setup = recipe(Store::Sqlite, "stripe", "STRIPE_WEBHOOK_SECRET")
+            .config(&format!(
+                "sources.stripe.api_url = '{}'\nreconcile.subscriptions.settle = '0s'",
+                api.url()
+            ))
+            .env("STRIPE_API_KEY", "rk_test_recipe");
+        let rows =
+            "create table subscriptions (id, status); insert into subscriptions values ('sub_1', 'active')";
+        rusqlite::Connection::open(setup.path("app.db")).unwrap().execute_batch(rows).unwrap();
+        let app = setup.start().await;
+
+        app.send(&Event::stripe("invoice.paid", 1, json!({"id": "in_1", "object": "invoice"}))).await;
+        let received = app.receiver.wait_until(|all| all.iter().any(|each| each.field("id") == "in_1")).await;
+        assert_eq!(received[0].path, "/webhooks/stripe");
+        let report = app.command(&["reconcile", "subscriptions"]).output().unwrap();
+        assert_eq!(report.status.code(), Some(1), "{report:?}");
+        assert_mentions(&String::from_utf8_lossy(&report.stdout), &["sub_1", "canceled"]);
+    });
 }
 
 #[tokio::test]

@@ -78,7 +78,6 @@ pub(super) fn read(name: &str, table: &Table<'_>, takers: &[&DestinationConfig])
     let named = at_intake.iter().copied().chain(at_delivery).chain(&asked_for);
     Ok(SourceConfig {
         name: name.into(),
-        place: table.place(),
         provider: preset.name,
         preset,
         verifier: Verifier::new(&scheme, &secrets, tolerance, public_url.clone()),

@@ -142,6 +142,14 @@ fn a_signed_url_is_the_public_one() {
 }
 
 #[test]
+fn a_huge_form_is_refused_before_it_is_sorted() {
+    let post = |fields: usize| {
+        reason(Fixture::new("twilio", "").post_signed_at(&[FORM], &vec!["a=1"; fields].join("&"), NOW))
+    };
+    assert_eq!([10_000, 10_001].map(post), ["passed", "too_many_fields"]);
+}
+
+#[test]
 fn linears_time_in_the_body_is_checked_and_renewed_for_a_late_forward() {
     let linear = Fixture::new("linear", "");
     let body = |time: Timestamp| format!(r#"{{"a": 1.0, "webhookTimestamp": {} }}"#, time.millis());
