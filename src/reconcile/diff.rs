@@ -1,5 +1,6 @@
 //! Compares two tables by id.
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 use serde_json::value::RawValue;
@@ -7,13 +8,15 @@ use serde_json::value::RawValue;
 use super::error::{Error, Result, quoted};
 use super::report::{Counts, Mismatch, Report};
 use super::table::{Row, Table};
-use super::value::{Agreement, Kind, Value, all_digits};
+use super::value::{Agreement, Formats, Kind, Value, all_digits};
 
 /// Two finished tables whose first columns are the key and the `fields` compared fields.
 pub(super) struct Diff<'a> {
     theirs: &'a Table,
     ours: &'a Table,
     fields: Vec<Arc<str>>,
+    /// For each field, the formats of their column and of ours. They are worked out only if needed.
+    formats: Vec<[OnceCell<Formats>; 2]>,
 }
 
 impl<'a> Diff<'a> {
@@ -21,6 +24,7 @@ impl<'a> Diff<'a> {
         Self {
             theirs,
             ours,
+            formats: vec![Default::default(); fields],
             fields: ours.columns()[1..=fields].iter().map(|name| name.as_str().into()).collect(),
         }
     }
@@ -33,7 +37,7 @@ impl<'a> Diff<'a> {
                 // Such as `discount.coupon.id` while nobody has a discount, and the other side agrees.
                 let unused = path.contains('.')
                     && !other.lacks(column)
-                    && other.rows().all(|row| row.value(column).agreement(&Value::NULL) == Agreement::Same);
+                    && other.rows().all(|row| row.value(column).equals(&Value::NULL));
                 if !unused {
                     return Err(Error::new(format!("no record has the field {}", quoted(path))).within(name));
                 }
@@ -75,23 +79,36 @@ impl<'a> Diff<'a> {
         Ok(report)
     }
 
+    /// Whether a cell spells the other value as its spreadsheet would. Where a cell can be read in two
+    /// ways, the rest of its column must show which is meant.
+    fn are_equal_locally(&self, field: usize, id: &str, values: [&Value<'_>; 2]) -> Result<bool> {
+        for (side, table) in [self.theirs, self.ours].into_iter().enumerate() {
+            let ambiguity = match values[side].local_agreement(values[1 - side]) {
+                Agreement::Same => return Ok(true),
+                Agreement::Different => continue,
+                Agreement::Ambiguous(ambiguity) => ambiguity,
+            };
+            let of_column = || Formats::shared_by(table.rows().map(|row| row.value(field + 1)));
+            return ambiguity.is_equal_in(*self.formats[field][side].get_or_init(of_column)).ok_or_else(|| {
+                let [field, id, theirs, ours] = [&self.fields[field], id, &values[0].text, &values[1].text].map(quoted);
+                let fix = ambiguity.fix;
+                Error::new(format!(
+                    "{field} of {id} is ambiguous: theirs has {theirs} and ours has {ours}, which may or may not \
+                     be equal; {fix}"
+                ))
+            });
+        }
+        Ok(false)
+    }
+
     fn mismatch(&self, theirs: Row<'_>, ours: Row<'_>) -> Result<Option<Mismatch>> {
         let (mut fields, mut their_json, mut our_json) = (Vec::new(), Object::default(), Object::default());
-        for (field, (their_value, our_value)) in
-            self.fields.iter().zip(theirs.values().zip(ours.values()).skip(1))
-        {
-            match their_value.agreement(&our_value) {
-                Agreement::Same => continue,
-                Agreement::Different => fields.push(Arc::clone(field)),
-                Agreement::Ambiguous(fix) => {
-                    let [field, id, theirs, ours] =
-                        [field, ours.id(), &their_value.text, &our_value.text].map(quoted);
-                    return Err(Error::new(format!(
-                        "{field} of {id} is ambiguous: theirs has {theirs} and ours has {ours}, which are equal in \
-                         some locales and not in others; {fix}"
-                    )));
-                }
+        for (index, (their_value, our_value)) in theirs.values().zip(ours.values()).skip(1).take(self.fields.len()).enumerate() {
+            if their_value.equals(&our_value) || self.are_equal_locally(index, ours.id(), [&their_value, &our_value])? {
+                continue;
             }
+            let field = &self.fields[index];
+            fields.push(Arc::clone(field));
             their_json.add(field, &their_value);
             our_json.add(field, &our_value);
         }

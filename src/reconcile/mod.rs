@@ -119,10 +119,12 @@ impl Comparison {
     }
 }
 
-/// The instant that a date, a time or an epoch number names.
+/// The instant that a date or a time names, or that lies a duration back.
 #[cfg(feature = "admin")]
-pub(crate) fn instant(text: &str) -> Option<crate::time::Timestamp> {
-    value::Value::new(value::Kind::Text, text).time()
+pub(crate) fn moment(text: &str) -> Result<crate::Timestamp, String> {
+    let ago = humantime::parse_duration(&text.to_ascii_lowercase()).ok().map(|ago| crate::Timestamp::now() - ago);
+    let named = ago.or_else(|| value::Value::new(value::Kind::Text, text).time());
+    named.ok_or_else(|| format!("{text:?} is not a time: give 24h, 2027-01-31 or 2027-01-31T12:00:00Z"))
 }
 
 type ReadSide<'a> = dyn FnMut(&[String]) -> Result<Table, Error> + Send + 'a;

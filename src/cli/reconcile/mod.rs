@@ -12,7 +12,7 @@ use anyhow::{Context, bail};
 use super::{Global, output, progress};
 use crate::config::Config;
 use crate::reconcile::job::{Job, Meter, Options, Run};
-use crate::reconcile::{Comparison, Report};
+use crate::reconcile::{Comparison, Report, moment};
 use crate::time::Timestamp;
 
 #[derive(clap::Args)]
@@ -58,13 +58,6 @@ struct JobArgs {
     /// Send the sender's current state for each missing or mismatched row
     #[arg(long)]
     repair: bool,
-}
-
-/// A time, or how long ago it was.
-pub(super) fn moment(text: &str) -> Result<Timestamp, String> {
-    let ago = humantime::parse_duration(&text.to_ascii_lowercase()).ok().map(|ago| Timestamp::now() - ago);
-    ago.or_else(|| crate::reconcile::instant(text))
-        .ok_or_else(|| "give 24h, 2027-01-31 or 2027-01-31T12:00:00Z".to_owned())
 }
 
 pub(super) async fn run(args: &Args, global: &Global) -> anyhow::Result<ExitCode> {

@@ -5,6 +5,7 @@
 //! before the fetch, with nothing pending, has no excuse for differing.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::Instant;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -20,7 +21,7 @@ use crate::reconcile::diff::values_of;
 use crate::reconcile::error::{Error, Result};
 use crate::reconcile::read::Records;
 use crate::reconcile::report::Report;
-use crate::reconcile::table::{Repeats, Table};
+use crate::reconcile::table::{Repeats, Row, Table};
 
 /// Well within every sender's rate limit, which the user's own code shares.
 pub(super) const FETCHES_AT_ONCE: usize = 4;
@@ -90,23 +91,16 @@ impl Run<'_> {
         self.meter.begin(Stage::Rechecking, suspects.len());
         let theirs = self.fetch_again(&mut suspects, report.counts.theirs).await?;
         tokio::time::sleep(self.plan.job.settle).await;
-        let all_ours = self.read_ours().await?;
+        let ours = self.read_ours().await?;
 
-        let (plan, counts) = (std::sync::Arc::clone(&self.plan), report.counts);
+        let (plan, counts) = (Arc::clone(&self.plan), report.counts);
         let (mut confirmed, suspects, theirs, ours) = off_thread(move || {
-            let mut ours = Table::new(&plan.our_columns);
-            suspects
-                .iter()
-                .filter_map(|suspect| all_ours.get(&suspect.id))
-                .try_for_each(|row| ours.push(row.values()))?;
-            let (theirs, ours) = (theirs.finish(Repeats::KeepLast)?, ours.finish(Repeats::Refuse)?);
-            let mut confirmed =
-                plan.diff(&theirs, &ours).report(|_| true, |record| !plan.excludes(record), |_| true)?;
+            let asked: HashSet<&str> = suspects.iter().map(|suspect| suspect.id.as_str()).collect();
+            let is_suspect = |row: Row<'_>| asked.contains(row.id());
+            let confirmed = plan.diff(&theirs, &ours).report(is_suspect, |record| !plan.excludes(record), is_suspect)?;
             let ids: HashSet<&str> = confirmed.ids().collect();
-            let suspects: Vec<_> =
-                suspects.into_iter().filter(|suspect| ids.contains(suspect.id.as_str())).collect();
-            confirmed.counts = counts;
-            Ok((confirmed, suspects, theirs, ours))
+            suspects.retain(|suspect| ids.contains(suspect.id.as_str()));
+            Ok((Report { counts, ..confirmed }, suspects, theirs, ours))
         })
         .await?;
         findings.cleared = counts.differences() - suspects.len();
@@ -143,15 +137,18 @@ impl Run<'_> {
         Ok(Rechecked { began, repairable })
     }
 
-    /// Their current records for these ids, as far as they have any.
+    /// Their current records for at least these ids, as far as they have any.
     async fn fetch_again(&self, suspects: &mut [Suspect], listed: usize) -> Result<Table> {
+        let Some(listing @ Listing { lookup: Some(lookup), .. }) = self.plan.job.theirs.listing() else {
+            return self.read_theirs(None).await;
+        };
         let mut table = Table::new(&self.plan.their_columns);
         let all_located = suspects.iter().all(|suspect| suspect.locator.is_some());
         let mut unlisted: Vec<&mut Suspect> = Vec::new();
         if all_located && suspects.len() <= MOST_FETCHED_SINGLY.max(listed / 100) {
             unlisted.extend(suspects);
         } else {
-            // Without a lookup, only the whole list shows that a record outside the window is not there.
+            // For an id that cannot be looked up, only the whole list shows that it is not there.
             let relisted = self.read_theirs(self.plan.window.filter(|_| all_located)).await?;
             for suspect in suspects {
                 match relisted.get(&suspect.id) {
@@ -160,12 +157,8 @@ impl Run<'_> {
                 }
             }
         }
-        if let Some(listing @ Listing { lookup: Some(lookup), .. }) = self.plan.job.theirs.listing() {
-            self.fetch_each(listing, lookup, unlisted, &mut table)
-                .await
-                .map_err(|error| error.within("theirs"))?;
-        }
-        Ok(table)
+        self.fetch_each(listing, lookup, unlisted, &mut table).await.map_err(|error| error.within("theirs"))?;
+        table.finish(Repeats::KeepLast)
     }
 
     async fn fetch_each(

@@ -38,18 +38,16 @@ pub(super) struct Plan {
 }
 
 impl<'a> Run<'a> {
-    /// Refuses options that the job cannot meet, before any work is done.
-    pub(crate) fn new(
-        job: &Arc<Job>,
-        options: Options,
-        config: &'a Config,
-        server: Option<&'a Server>,
-        meter: &'a Meter,
-    ) -> Result<Self> {
-        if let Some(obstacle) = job.repair_obstacle().filter(|_| options.repair) {
-            return Err(Error::new(obstacle));
+    /// Refuses options that the job cannot meet.
+    pub(crate) fn check(job: &Job, options: Options) -> Result<Option<Window>> {
+        match job.repair_obstacle().filter(|_| options.repair) {
+            Some(obstacle) => Err(Error::new(obstacle)),
+            None => window(job, options),
         }
-        let plan = Arc::new(Plan::new(job, window(job, options)?));
+    }
+
+    pub(crate) fn new(job: &Arc<Job>, options: Options, config: &'a Config, server: Option<&'a Server>, meter: &'a Meter) -> Result<Self> {
+        let plan = Arc::new(Plan::new(job, Self::check(job, options)?));
         Ok(Self { config, server, meter, plan, repair: options.repair })
     }
 

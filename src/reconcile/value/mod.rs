@@ -13,6 +13,8 @@ use serde_json::value::RawValue;
 
 use self::decimal::Decimal;
 pub(super) use self::decimal::all_digits;
+use self::local::Ambiguity;
+pub(super) use self::local::Formats;
 use crate::time::Timestamp;
 
 /// Deeper JSON is equal only if its text is.
@@ -50,8 +52,7 @@ pub(super) struct Value<'a> {
 pub(super) enum Agreement {
     Same,
     Different,
-    /// The same if a cell is read one way, and different if the other. Holds the fix.
-    Ambiguous(&'static str),
+    Ambiguous(Ambiguity),
 }
 
 impl<'a> Value<'a> {
@@ -102,15 +103,14 @@ impl<'a> Value<'a> {
         Some(Timestamp::from_micros(i64::try_from(self.instant()?.div_euclid(1_000)).ok()?))
     }
 
-    pub(super) fn agreement(&self, other: &Value<'_>) -> Agreement {
-        if self.same(other, 0) {
-            return Agreement::Same;
-        }
-        let cells = [(self, other), (other, self)].into_iter().filter(|(cell, _)| cell.kind == Kind::Cell);
-        cells
-            .map(|(cell, other)| local::agreement(cell.trimmed(), other))
-            .find(|agreement| *agreement != Agreement::Different)
-            .unwrap_or(Agreement::Different)
+    /// Whether the two say the same, wherever they were written.
+    pub(super) fn equals(&self, other: &Value<'_>) -> bool {
+        self.same(other, 0)
+    }
+
+    /// For two values that are not equal: whether this is a cell that spells the other in some locale.
+    pub(super) fn local_agreement(&self, other: &Value<'_>) -> Agreement {
+        if self.kind == Kind::Cell { local::agreement(self.trimmed(), other) } else { Agreement::Different }
     }
 
     fn same(&self, other: &Value<'_>, depth: usize) -> bool {
@@ -142,7 +142,10 @@ impl<'a> Value<'a> {
     }
 
     fn number(&self) -> Option<Decimal> {
-        Decimal::parse(self.trimmed())
+        let text = self.trimmed();
+        // A spreadsheet's exponent has a point or a sign. Text such as `0e4821` is a hash.
+        let is_code = self.kind != Kind::Number && text.contains(['e', 'E']) && !text.contains(['.', '+', '-']);
+        Decimal::parse(text).filter(|_| !is_code)
     }
 
     fn epoch(&self) -> Option<i128> {

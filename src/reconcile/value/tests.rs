@@ -11,9 +11,13 @@ fn value(written: &str) -> Value<'_> {
 }
 
 fn agreement(first: &str, second: &str) -> Agreement {
-    let agreement = value(first).agreement(&value(second));
-    assert_eq!(agreement, value(second).agreement(&value(first)), "{first} and {second} swapped");
-    agreement
+    let (a, b) = (value(first), value(second));
+    assert_eq!(a.equals(&b), b.equals(&a), "{first} and {second} swapped");
+    match a.local_agreement(&b) {
+        _ if a.equals(&b) => Agreement::Same,
+        Agreement::Different => b.local_agreement(&a),
+        agreement => agreement,
+    }
 }
 
 fn assert_all(expected: Agreement, pairs: &[(&str, &str)]) {
@@ -80,6 +84,8 @@ fn meaning_never_hides_a_real_difference() {
             ("csv:+4930123", "4930123"),
             ("0.1", "0.10000000000000001"),
             ("10", "1"),
+            ("csv:0e4821", "csv:0e9007"),
+            ("csv:25569", "0"),
             ("-1", "1"),
             (r#""1.10""#, r#""1.1""#),
             ("null", r#""""#),
@@ -124,6 +130,8 @@ fn a_local_spelling_with_one_reading_is_understood() {
 fn a_cell_with_two_readings_is_never_guessed() {
     for (cell, other) in [
         ("csv:1,234", "1234"),
+        ("csv:-$12.50", "-12.5"),
+        ("csv:12,50 €", "12.5"),
         ("csv:1,234", "1.234"),
         ("csv:1.234", "1234"),
         ("csv:01/02/2024", r#""2024-02-01""#),
