@@ -4,6 +4,7 @@
 #[cfg(feature = "admin")]
 mod admin;
 mod alerts;
+#[cfg_attr(not(feature = "admin"), allow(dead_code, reason = "recovery is asked for through the admin API"))]
 mod api;
 mod app;
 mod cache;

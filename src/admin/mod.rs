@@ -9,6 +9,7 @@ mod error;
 mod extract;
 #[cfg(feature = "cli")]
 mod listener;
+pub(crate) mod reconcile;
 mod status;
 
 use axum::Router;
@@ -58,6 +59,7 @@ pub(crate) type Routes = OpenApiRouter<Admin>;
 fn api() -> Routes {
     [
         // One line for each module.
+        reconcile::routes(),
         status::routes(),
         endpoints::routes(),
     ]

@@ -25,7 +25,11 @@ use crate::time::Timestamp;
 const PROGRESS_EVERY: Duration = Duration::from_millis(500);
 
 pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(jobs)).routes(routes!(start)).routes(routes!(report)).routes(routes!(recover))
+    Routes::new()
+        .routes(routes!(jobs))
+        .routes(routes!(start))
+        .routes(routes!(report))
+        .routes(routes!(recover))
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -125,13 +129,18 @@ async fn jobs(State(trailhook): State<Trailhook>) -> Result<Json<Jobs>> {
     responses(
         (status = ACCEPTED, description = "The run has started", body = Summary),
         (status = OK, description = "With `follow`", body = Line, content_type = "application/x-ndjson")))]
-async fn start(State(trailhook): State<Trailhook>, Path(name): Path<String>, Json(start): Json<Start>) -> Result<Response> {
+async fn start(
+    State(trailhook): State<Trailhook>,
+    Path(name): Path<String>,
+    Json(start): Json<Start>,
+) -> Result<Response> {
     let job = job_named(&trailhook, &name)?;
     let time = |text: Option<String>| text.as_deref().map(moment).transpose();
     let options = Options { since: time(start.since)?, until: time(start.until)?, repair: start.repair };
     Run::check(&job, options).map_err(|error| ApiError::bad_request(error.to_string()))?;
     let started = trailhook.jobs().start(&job, options, false).await.map_err(unavailable)?;
-    let started = started.ok_or_else(|| ApiError::conflict("running", format!("the job {name} is running already")))?;
+    let started =
+        started.ok_or_else(|| ApiError::conflict("running", format!("the job {name} is running already")))?;
     if !start.follow {
         return Ok((StatusCode::ACCEPTED, Json(started.run)).into_response());
     }
@@ -145,7 +154,10 @@ async fn start(State(trailhook): State<Trailhook>, Path(name): Path<String>, Jso
 #[utoipa::path(get, path = "/api/reconcile/{job}/runs/{run}", operation_id = "reconcile_report",
     params(("job" = String, Path), ("run" = String, Path)),
     responses((status = OK, description = "The report", body = Report)))]
-async fn report(State(trailhook): State<Trailhook>, Path((job, run)): Path<(String, String)>) -> Result<Response> {
+async fn report(
+    State(trailhook): State<Trailhook>,
+    Path((job, run)): Path<(String, String)>,
+) -> Result<Response> {
     let report = trailhook.jobs().report(&job, &run).await.map_err(unavailable)?;
     let report = report.ok_or_else(|| ApiError::not_found("no report of that run is kept"))?;
     Ok(([(CONTENT_TYPE, "application/json")], report).into_response())
@@ -158,13 +170,20 @@ async fn recover(State(trailhook): State<Trailhook>, Json(asked): Json<Recover>)
     let Recover { source, since, types, account, undelivered, thin } = asked;
     let wanted = Wanted { since: moment(&since)?, types, account, undelivered, thin };
     let recovery = Recovery::new(trailhook.engine().config(), source.as_deref(), wanted);
-    let (recovery, meter) = (recovery.map_err(|error| ApiError::bad_request(error.to_string()))?, Arc::<Meter>::default());
-    Ok(follow(Arc::clone(&meter), async move { trailhook.jobs().recover(&recovery, &meter).await.map(Line::Recovered) }))
+    let (recovery, meter) =
+        (recovery.map_err(|error| ApiError::bad_request(error.to_string()))?, Arc::<Meter>::default());
+    Ok(follow(Arc::clone(&meter), async move {
+        trailhook.jobs().recover(&recovery, &meter).await.map(Line::Recovered)
+    }))
 }
 
 fn job_named(trailhook: &Trailhook, name: &str) -> Result<Arc<Job>> {
     let config = trailhook.engine().config();
-    let unknown = || ApiError::not_found(format!("the running server has no job {name:?}; if it is new, reload the server"));
+    let unknown = || {
+        ApiError::not_found(format!(
+            "the running server has no job {name:?}; if it is new, reload the server"
+        ))
+    };
     config.jobs.get(name).cloned().ok_or_else(unknown)
 }
 
@@ -177,7 +196,10 @@ fn unavailable(error: reconcile::Error) -> ApiError {
 }
 
 /// Lines of progress, which also keep the connection alive, and then the last line.
-fn follow(meter: Arc<Meter>, work: impl Future<Output = std::result::Result<Line, reconcile::Error>> + Send + 'static) -> Response {
+fn follow(
+    meter: Arc<Meter>,
+    work: impl Future<Output = std::result::Result<Line, reconcile::Error>> + Send + 'static,
+) -> Response {
     let lines = stream::unfold(Some((meter, Box::pin(work))), |state| async move {
         let (meter, mut work) = state?;
         let (line, state) = match tokio::time::timeout(PROGRESS_EVERY, &mut work).await {

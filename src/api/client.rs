@@ -145,6 +145,12 @@ impl Client {
         }
     }
 
+    /// Whether the token is one of Stripe's for test mode, such as `sk_test_…`.
+    pub(crate) async fn has_test_key(&self) -> Result<bool> {
+        let Some(token) = &self.settings.token else { return Ok(false) };
+        Ok(self.token.get(token, None).await?.expose_secret().split('_').nth(1) == Some("test"))
+    }
+
     fn can_renew(&self) -> bool {
         matches!(self.settings.token, Some(Token::File(_) | Token::Command(_)))
     }

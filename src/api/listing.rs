@@ -91,6 +91,7 @@ impl Listing {
                 .map(|value| Request { url: with_parameter(&first.url, parameter, value), ..first.clone() })
         });
         self.passes = passes.collect();
+        self.passes.dedup_by(|first, second| first.url == second.url);
         self
     }
 

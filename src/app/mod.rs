@@ -157,6 +157,11 @@ impl Trailhook {
     pub(crate) fn engine(&self) -> &Engine {
         &self.engine
     }
+
+    #[cfg(feature = "admin")]
+    pub(crate) fn jobs(&self) -> &Jobs {
+        &self.jobs
+    }
 }
 
 fn resolve(mut config: Config, handlers: &Handlers) -> Result<(Arc<Config>, Vec<Outlet>), ConfigError> {

@@ -17,6 +17,7 @@ mod output;
 mod pause;
 mod progress;
 mod reconcile;
+mod recover;
 mod sample;
 mod send;
 mod serve;
@@ -67,6 +68,8 @@ enum Command {
     Health(health::Args),
     /// Compare the sender's records with yours
     Reconcile(reconcile::Args),
+    /// Fetch events that never arrived, from Stripe or GitHub
+    Recover(recover::Args),
     /// Print a completion script for a shell
     Completions(completions::Args),
 }
@@ -83,6 +86,7 @@ impl Command {
             Self::Resume(args) => pause::run(&args, false, global).await,
             Self::Endpoints(command) => endpoints::run(command, global).await,
             Self::Health(args) => health::run(&args, global).await,
+            Self::Recover(args) => recover::run(&args, global).await,
             Self::Reconcile(args) => reconcile::run(&args, global).await,
             Self::Completions(args) => completions::run(&args),
         }

@@ -4,27 +4,36 @@ use std::convert::Infallible;
 use std::fmt::Display;
 use std::time::{Duration, Instant};
 
+use anyhow::{Context, anyhow, bail};
+use http::Method;
 use indicatif::ProgressBar;
+use serde::Serialize;
+
+use super::client::Client;
+use super::output;
+use crate::admin::reconcile::Line;
 
 const REDRAW: Duration = Duration::from_millis(120);
 /// Where stderr is no terminal, progress is a log line this often.
 const LOG_EVERY: Duration = Duration::from_secs(10);
+/// The server reports progress twice a second.
+const SILENCE: Duration = Duration::from_secs(120);
 
 /// It clears itself when dropped.
-pub(super) struct Spinner {
+struct Spinner {
     bar: ProgressBar,
     logged: Instant,
 }
 
 impl Spinner {
-    pub(super) fn new() -> Self {
+    fn new() -> Self {
         Self {
             bar: ProgressBar::new_spinner().with_finish(indicatif::ProgressFinish::AndClear),
             logged: Instant::now(),
         }
     }
 
-    pub(super) fn show(&mut self, progress: impl Display) {
+    fn show(&mut self, progress: impl Display) {
         self.bar.set_message(progress.to_string());
         self.bar.tick();
         if self.bar.is_hidden() && self.logged.elapsed() >= LOG_EVERY {
@@ -47,4 +56,33 @@ pub(super) async fn during<T, P: Display>(work: impl Future<Output = T>, progres
         result = work => result,
         never = redraw => match never as Infallible {},
     }
+}
+
+/// Starts long work on the server, shows its progress, and gives its result.
+pub(super) async fn follow(client: &Client, path: &str, body: &impl Serialize) -> anyhow::Result<Line> {
+    let mut reply =
+        client.send(client.request(Method::POST, path).json(body)).await.map_err(could_not_run)?;
+    let (mut spinner, mut line) = (Spinner::new(), Vec::new());
+    loop {
+        let chunk =
+            tokio::time::timeout(SILENCE, reply.chunk()).await.context("the server has stopped answering")?;
+        let chunk = chunk.ok().flatten().context("the server went away before it finished")?;
+        for piece in chunk.split_inclusive(|byte| *byte == b'\n') {
+            line.extend_from_slice(piece);
+            if piece.ends_with(b"\n") {
+                match serde_json::from_slice(&std::mem::take(&mut line))
+                    .context("cannot read the server's answer")?
+                {
+                    Line::Progress(progress) => spinner.show(progress),
+                    Line::Error(error) => bail!("{}", output::printable(&error)),
+                    result => return Ok(result),
+                }
+            }
+        }
+    }
+}
+
+/// A refusal is exit 1 for other commands, which here would mean that the data differs.
+pub(super) fn could_not_run(error: anyhow::Error) -> anyhow::Error {
+    anyhow!(output::describe(&error))
 }

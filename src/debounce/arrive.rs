@@ -108,7 +108,7 @@ impl Lane {
                 },
             )
         };
-        self.deleted_outcome(event, entry.collapse).or_else(behind_mark).or_else(behind_tried)
+        self.pointless_outcome(event, entry.collapse).or_else(behind_mark).or_else(behind_tried)
     }
 
     fn join_key(&mut self, entry: Entry, timing: Timing, step: &mut Step) {

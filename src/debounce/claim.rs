@@ -151,7 +151,7 @@ impl Lane {
                 .filter(|mark| !mark.dead)
                 .find_map(|mark| mark.outcome_if_older(&entry.event))
         };
-        if let Some(outcome) = self.deleted_outcome(&entry.event, entry.collapse).or_else(behind_mark) {
+        if let Some(outcome) = self.pointless_outcome(&entry.event, entry.collapse).or_else(behind_mark) {
             entry.members().for_each(|event| step.settle(&self.destination, event, outcome));
             return Ok(None);
         }
@@ -166,7 +166,7 @@ impl Lane {
         let mut events = mem::take(&mut entry.carried);
         events.push(entry.event.clone());
         events.retain(|event| {
-            let outcome = self.deleted_outcome(event, entry.collapse);
+            let outcome = self.pointless_outcome(event, entry.collapse);
             outcome.inspect(|&outcome| step.settle(&self.destination, event, outcome)).is_none()
         });
         if entry.tries.is_none() {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::entry::{Role, same_key};
 use super::{Entry, Event, Lease, Outcome, Page, Reason};
-use crate::event::{Collapse, Phase, Text};
+use crate::event::{Collapse, Origin, Phase, Text};
 use crate::time::Timestamp;
 
 /// An object that gathers many resources remembers the deletion of this many.
@@ -152,8 +152,20 @@ impl Lane {
         self.newest.iter().chain(&self.marks).filter(|mark| same_key(mark.key(), entry.key()))
     }
 
-    /// The outcome of an event that the object's delivered deletion has made pointless.
-    pub(super) fn deleted_outcome(&self, event: &Event, collapse: Collapse) -> Option<Outcome> {
+    /// The outcome of an event that a delivery under any key has made pointless.
+    pub(super) fn pointless_outcome(&self, event: &Event, collapse: Collapse) -> Option<Outcome> {
+        self.deleted_outcome(event, collapse).or_else(|| self.outdated_repair(event))
+    }
+
+    /// A repair tells of nothing that happened, so after a newer event it could only roll state back.
+    fn outdated_repair(&self, event: &Event) -> Option<Outcome> {
+        let newest = self
+            .newest_delivered()
+            .filter(|newest| event.origin == Origin::Repair && newest.subject == event.subject)?;
+        Some(Outcome::Stale { behind: newest.arrived, reason: event.plainly_before(newest)? })
+    }
+
+    fn deleted_outcome(&self, event: &Event, collapse: Collapse) -> Option<Outcome> {
         let restores = event.phase == Phase::Creation || (event.snapshot && event.phase != Phase::Deletion);
         // Such a delivery says "look again" about more than the deleted resource.
         let gathered = collapse == Collapse::Object && event.subject != 0;

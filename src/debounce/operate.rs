@@ -186,7 +186,7 @@ impl Lane {
                 return Ok(true);
             }
         }
-        Ok(!entry.is_batch() && self.deleted_outcome(&entry.event, entry.collapse).is_some())
+        Ok(!entry.is_batch() && self.pointless_outcome(&entry.event, entry.collapse).is_some())
     }
 
     fn requeue(&mut self, mut entry: Entry, force: bool, step: &mut Step) {

@@ -103,8 +103,12 @@ impl<'a> Diff<'a> {
 
     fn mismatch(&self, theirs: Row<'_>, ours: Row<'_>) -> Result<Option<Mismatch>> {
         let (mut fields, mut their_json, mut our_json) = (Vec::new(), Object::default(), Object::default());
-        for (index, (their_value, our_value)) in theirs.values().zip(ours.values()).skip(1).take(self.fields.len()).enumerate() {
-            if their_value.equals(&our_value) || self.are_equal_locally(index, ours.id(), [&their_value, &our_value])? {
+        for (index, (their_value, our_value)) in
+            theirs.values().zip(ours.values()).skip(1).take(self.fields.len()).enumerate()
+        {
+            if their_value.equals(&our_value)
+                || self.are_equal_locally(index, ours.id(), [&their_value, &our_value])?
+            {
                 continue;
             }
             let field = &self.fields[index];

@@ -144,7 +144,11 @@ fn a_nested_field_that_nobody_has_is_fine_only_if_ours_agrees() {
 #[test]
 fn the_rest_of_a_column_shows_how_a_cell_is_meant() {
     let theirs = r#"[{"id":1,"status":"2024-02-01","unit_price":1.234}, {"id":2,"status":"2024-01-31","unit_price":0.5}]"#;
-    let mismatched = |ours: &str| compare(theirs, format!("id;status;unit_price\n{ours}")).unwrap()["mismatched"].take();
+    let mismatched =
+        |ours: &str| compare(theirs, format!("id;status;unit_price\n{ours}")).unwrap()["mismatched"].take();
     assert_eq!(mismatched("1;01/02/2024;1,234\n2;31/01/2024;0,5"), json!([]));
-    assert_eq!(mismatched("1;01/02/2024;1,234\n2;01/31/2024;0.5")[0]["fields"], json!(["status", "unit_price"]));
+    assert_eq!(
+        mismatched("1;01/02/2024;1,234\n2;01/31/2024;0.5")[0]["fields"],
+        json!(["status", "unit_price"])
+    );
 }

@@ -5,15 +5,21 @@ mod text;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
+use http::Method;
 
+use super::client::{Client, segment};
 use super::{Global, output, progress};
+use crate::admin::reconcile::{Jobs, Line, Start};
 use crate::config::Config;
 use crate::reconcile::job::{Job, Meter, Options, Run};
+use crate::reconcile::schedule::Summary;
 use crate::reconcile::{Comparison, Report, moment};
 use crate::time::Timestamp;
+
+const JOBS: &str = "/api/reconcile";
 
 #[derive(clap::Args)]
 #[command(
@@ -58,6 +64,9 @@ struct JobArgs {
     /// Send the sender's current state for each missing or mismatched row
     #[arg(long)]
     repair: bool,
+    /// Show the report of the job's last run, and start none
+    #[arg(long, conflicts_with_all = ["since", "until", "repair"])]
+    last: bool,
 }
 
 pub(super) async fn run(args: &Args, global: &Global) -> anyhow::Result<ExitCode> {
@@ -85,26 +94,65 @@ async fn compare_files(files: &Files, theirs: &Path, ours: &Path) -> anyhow::Res
 }
 
 async fn run_job(args: &JobArgs, global: &Global) -> anyhow::Result<Report> {
+    if let Some(client) = server(global).await? {
+        return run_there(&client, args).await;
+    }
     if global.config.is_none() && !global.config_path().exists() {
         bail!("give --theirs FILE and --ours FILE, or a configuration with a [reconcile.NAME] table");
     }
+    ensure!(!args.last, "no server answers, and reports are kept in its store; start `trailhook serve`");
     let config = Config::load(global.config_path())?;
-    let job = choose(&config, args.job.as_deref())?;
-    let options = Options { since: args.since, until: args.until, repair: args.repair };
-    run_here(job, options, &config).await
+    let jobs: Vec<_> = config.jobs.values().collect();
+    let job = choose(&jobs, |job| &job.name, args.job.as_deref())?;
+    run_here(job, Options { since: args.since, until: args.until, repair: args.repair }, &config).await
 }
 
-fn choose<'a>(config: &'a Config, name: Option<&str>) -> anyhow::Result<&'a Arc<Job>> {
-    let names = config.jobs.keys().map(|name| name.as_str()).collect::<Vec<_>>().join(", ");
-    match (name, config.jobs.first_key_value()) {
-        (_, None) => {
-            bail!("the configuration has no [reconcile.NAME] table; for two files, give --theirs and --ours")
-        }
+/// `None` if no server was named, and none listens where the configuration says.
+async fn server(global: &Global) -> anyhow::Result<Option<Client>> {
+    let client = match Client::new(global) {
+        client if global.admin_url.is_some() => return client.map(Some),
+        Ok(client) => client,
+        Err(_) => return Ok(None),
+    };
+    let knock = client.request(Method::GET, JOBS).timeout(Duration::from_secs(10)).send().await;
+    Ok(Some(client).filter(|_| !knock.is_err_and(|error| error.is_connect())))
+}
+
+fn choose<'a, J>(jobs: &'a [J], name_of: impl Fn(&J) -> &str, name: Option<&str>) -> anyhow::Result<&'a J> {
+    let names = jobs.iter().map(&name_of).collect::<Vec<_>>().join(", ");
+    match (name, jobs) {
+        (_, []) => bail!(
+            "the configuration in force has no [reconcile.NAME] table; for two files, give --theirs and --ours"
+        ),
         (Some(name), _) => {
-            config.jobs.get(name).with_context(|| format!("there is no job {name:?}; there are: {names}"))
+            let job = jobs.iter().find(|job| name_of(job) == name);
+            job.with_context(|| format!("the configuration in force has no job {name:?}; it has: {names}"))
         }
-        (None, Some((_, only))) if config.jobs.len() == 1 => Ok(only),
+        (None, [only]) => Ok(only),
         (None, _) => bail!("name the job: {names}"),
+    }
+}
+
+async fn run_there(client: &Client, args: &JobArgs) -> anyhow::Result<Report> {
+    let Jobs { jobs } = client.get(JOBS, &()).await.map_err(progress::could_not_run)?;
+    let job = choose(&jobs, |job| &job.name, args.job.as_deref())?;
+    let runs = format!("{JOBS}/{}/runs", segment(&job.name));
+    if args.last {
+        let Summary { id, started, error, .. } =
+            job.runs.first().context("the job has not finished a run yet")?;
+        if let Some(error) = error {
+            bail!("the run of {started} failed: {}", output::printable(error));
+        }
+        let mut report: Report =
+            client.get(&format!("{runs}/{id}"), &()).await.map_err(progress::could_not_run)?;
+        report.run.get_or_insert_default().notes.push(format!("this is the run of {started}"));
+        return Ok(report);
+    }
+    let text = |time: Option<Timestamp>| time.map(|time| time.to_string());
+    let start = Start { since: text(args.since), until: text(args.until), repair: args.repair, follow: true };
+    match progress::follow(client, &runs, &start).await? {
+        Line::Report(report) => Ok(*report),
+        _ => bail!("the server's answer is not a report"),
     }
 }
 
@@ -114,11 +162,11 @@ async fn run_here(job: &Arc<Job>, options: Options, config: &Config) -> anyhow::
     let run = Run::new(job, options, config, None, &meter)?;
     if options.repair {
         bail!(
-            "no server is running, and a repair goes through it; start `trailhook serve`, or leave out --repair"
+            "no server answers, and a repair goes through it; start `trailhook serve`, or leave out --repair"
         );
     }
     let mut report = progress::during(run.finish(), || meter.read()).await?;
-    let note = "no server is running, so pending deliveries were not set aside, differences were not traced, \
+    let note = "no server answers, so pending deliveries were not set aside, differences were not traced, \
                 and this report is not kept";
     report.run.get_or_insert_default().notes.push(note.to_owned());
     Ok(report)

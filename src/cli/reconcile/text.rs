@@ -5,6 +5,7 @@ use std::fmt::{self, Display, Formatter};
 
 use serde_json::value::RawValue;
 
+use crate::cli::output::printable;
 use crate::reconcile::job::Detail;
 use crate::reconcile::{Counts, Mismatch, Report};
 
@@ -12,15 +13,6 @@ const SHOWN_PER_LIST: usize = 50;
 const LONGEST_VALUE: usize = 200;
 
 pub(super) struct Text<'a>(pub(super) &'a Report);
-
-/// Someone's text, with nothing in it that a terminal would obey.
-fn safe(text: &str) -> String {
-    text.chars()
-        .map(
-            |letter| if letter.is_control() { letter.escape_default().collect() } else { letter.to_string() },
-        )
-        .collect()
-}
 
 /// Long values are shown from just before the place where they part.
 fn excerpts(theirs: &str, ours: &str) -> [String; 2] {
@@ -33,7 +25,7 @@ fn excerpts(theirs: &str, ours: &str) -> [String; 2] {
         };
         let end = value.floor_char_boundary(start + LONGEST_VALUE);
         let mark = |cut: bool| if cut { "…" } else { "" };
-        format!("{}{}{}", mark(start > 0), safe(&value[start..end]), mark(end < value.len()))
+        format!("{}{}{}", mark(start > 0), printable(&value[start..end]), mark(end < value.len()))
     })
 }
 
@@ -53,7 +45,7 @@ impl Display for Text<'_> {
         )?;
         if let Some(run) = &report.run {
             self.list(out, "Set aside, not judged", run.set_aside_count, plain(&run.set_aside))?;
-            run.notes.iter().try_for_each(|note| writeln!(out, "note: {}", safe(note)))?;
+            run.notes.iter().try_for_each(|note| writeln!(out, "note: {}", printable(note)))?;
         }
         self.summary(out)
     }
@@ -72,7 +64,7 @@ impl Text<'_> {
         }
         writeln!(out, "{title} ({count})")?;
         for (id, mismatch) in rows.take(SHOWN_PER_LIST) {
-            writeln!(out, "  {}", safe(id))?;
+            writeln!(out, "  {}", printable(id))?;
             mismatch.map_or(Ok(()), |mismatch| write_values(out, mismatch))?;
             self.0
                 .run
@@ -128,7 +120,7 @@ fn write_detail(out: &mut Formatter<'_>, detail: &Detail) -> fmt::Result {
         detail.trace.as_ref().map(|id| format!("see: trailhook trace {}", shell_word(id))),
         detail.repair.map(|outcome| outcome.describe().to_owned()),
     ];
-    lines.iter().flatten().try_for_each(|line| writeln!(out, "    {}", safe(line)))
+    lines.iter().flatten().try_for_each(|line| writeln!(out, "    {}", printable(line)))
 }
 
 /// An id that is safe to paste into a shell.

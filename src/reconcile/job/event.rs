@@ -37,6 +37,8 @@ pub(crate) enum Shape {
 pub(super) struct Surroundings<'a> {
     /// The tenant that the object's real events had.
     pub(super) tenant: Option<&'a str>,
+    /// Whether Stripe's key is a test key. Some objects, such as refunds, do not say.
+    pub(super) test_mode: bool,
     /// GitHub's record of the repository.
     pub(super) repository: Option<&'a Bytes>,
 }
@@ -75,7 +77,7 @@ impl Shape {
                     "object": "event",
                     "api_version": version,
                     "created": created,
-                    "livemode": text_at(record, "livemode").as_deref() != Some("false"),
+                    "livemode": text_at(record, "livemode").map_or(!around.test_mode, |live| live == "true"),
                     "pending_webhooks": 1,
                     "request": { "id": null, "idempotency_key": null },
                     "type": event_type.clone().unwrap_or_else(by_state),

@@ -97,7 +97,8 @@ impl Run<'_> {
         let (mut confirmed, suspects, theirs, ours) = off_thread(move || {
             let asked: HashSet<&str> = suspects.iter().map(|suspect| suspect.id.as_str()).collect();
             let is_suspect = |row: Row<'_>| asked.contains(row.id());
-            let confirmed = plan.diff(&theirs, &ours).report(is_suspect, |record| !plan.excludes(record), is_suspect)?;
+            let confirmed =
+                plan.diff(&theirs, &ours).report(is_suspect, |record| !plan.excludes(record), is_suspect)?;
             let ids: HashSet<&str> = confirmed.ids().collect();
             suspects.retain(|suspect| ids.contains(suspect.id.as_str()));
             Ok((Report { counts, ..confirmed }, suspects, theirs, ours))
@@ -157,7 +158,9 @@ impl Run<'_> {
                 }
             }
         }
-        self.fetch_each(listing, lookup, unlisted, &mut table).await.map_err(|error| error.within("theirs"))?;
+        self.fetch_each(listing, lookup, unlisted, &mut table)
+            .await
+            .map_err(|error| error.within("theirs"))?;
         table.finish(Repeats::KeepLast)
     }
 

@@ -92,7 +92,8 @@ impl Run<'_> {
             return Ok(RepairOutcome::Changing);
         };
         let tenant = past.as_ref().and_then(|past| past.object.as_ref()).map(ObjectName::tenant);
-        let around = Surroundings { tenant: tenant.as_deref(), repository };
+        let test_mode = listing.client.has_test_key().await.map_err(Error::new)?;
+        let around = Surroundings { tenant: tenant.as_deref(), test_mode, repository };
         let arrival = self.arrival(&fetched, &around).filter(|arrival| arrival.object.has_object());
         let mut arrival =
             arrival.ok_or_else(|| Error::new("the source finds no object id in the repair's event"))?;

@@ -46,7 +46,13 @@ impl<'a> Run<'a> {
         }
     }
 
-    pub(crate) fn new(job: &Arc<Job>, options: Options, config: &'a Config, server: Option<&'a Server>, meter: &'a Meter) -> Result<Self> {
+    pub(crate) fn new(
+        job: &Arc<Job>,
+        options: Options,
+        config: &'a Config,
+        server: Option<&'a Server>,
+        meter: &'a Meter,
+    ) -> Result<Self> {
         let plan = Arc::new(Plan::new(job, Self::check(job, options)?));
         Ok(Self { config, server, meter, plan, repair: options.repair })
     }

@@ -38,7 +38,7 @@ fn select(connection: &Connection, query: &str, columns: &[String]) -> Result<Ta
     if !statement.readonly() {
         return Err(Error::new("the query must only read"));
     }
-    let names: Vec<String> = statement.column_names().into_iter().map(str::to_owned).collect();
+    let names: Vec<String> = statement.column_names().map(str::to_owned).collect();
     let places = columns.iter().map(|column| column_in(&names, column)).collect::<Result<Vec<_>>>()?;
     let mut table = Table::new(columns);
     let mut rows = statement.query([]).map_err(Error::new)?;

@@ -31,8 +31,7 @@ pub(crate) struct Wanted {
 }
 
 /// What a recovery did.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[cfg_attr(feature = "admin", derive(utoipa::ToSchema))]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, utoipa::ToSchema)]
 pub(crate) struct Recovered {
     pub(crate) source: String,
     /// Events that the sender has for the period.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use serde_json::json;
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -13,9 +14,12 @@ use tokio_util::task::TaskTracker;
 
 use self::ledger::{Ledger, Lock};
 pub(crate) use self::ledger::{State, Summary};
-use super::Report;
 use super::error::{Error, Result};
 use super::job::{Job, Meter, Options, Run, Server};
+#[cfg(feature = "admin")]
+use super::recover::{Recovered, Recovery};
+use super::{Counts, Report};
+use crate::alerts::{self, Alert};
 use crate::engine::Engine;
 use crate::time::Timestamp;
 
@@ -51,10 +55,6 @@ impl Jobs {
         }
     }
 
-    pub(crate) fn server(&self) -> &Server {
-        &self.server
-    }
-
     fn ledger(&self) -> Ledger<'_> {
         Ledger(&**self.server.0.store())
     }
@@ -88,6 +88,14 @@ impl Jobs {
 
     pub(crate) async fn report(&self, job: &str, run: &str) -> Result<Option<Bytes>> {
         self.ledger().report(job, run).await
+    }
+
+    #[cfg(feature = "admin")]
+    pub(crate) async fn recover(&self, recovery: &Recovery, meter: &Meter) -> Result<Recovered> {
+        let recovered = self.stop.run_until_cancelled(recovery.run(&self.server, meter)).await;
+        recovered.unwrap_or_else(|| {
+            Err(Error::new("the server stopped before it finished; it is safe to run again"))
+        })
     }
 
     fn clear_lost_lock(&self, state: &mut State) {
@@ -172,10 +180,40 @@ impl Locked {
             }
             Err(error) => tracing::warn!(job = %name, %error, "could not reconcile"),
         }
+        // Before the run is recorded, so that a crash in between repeats the run and loses no alert.
+        if let Some(alert) = self.alert(&result).filter(|_| self.run.scheduled)
+            && let Err(error) = alerts::raise(&server.0, alert).await
+        {
+            tracing::warn!(job = %name, %error, "could not raise an alert");
+        }
         if let Err(error) = self.record(&result).await {
             tracing::warn!(job = %name, %error, "could not keep a reconcile report");
         }
         result
+    }
+
+    /// It holds counts alone: ids and values, and errors that quote them, stay in the store.
+    fn alert(&self, result: &Result<Report>) -> Option<Alert> {
+        let name = &self.job.name;
+        let (kind, what, counts) = match result {
+            Ok(report) if report.correct => return None,
+            Ok(Report { counts, .. }) => {
+                let Counts { missing, extra, mismatched, .. } = counts;
+                (
+                    "reconcile_differences",
+                    format!("found {missing} missing, {extra} extra and {mismatched} mismatched"),
+                    Some(counts),
+                )
+            }
+            Err(_) => ("reconcile_failed", "could not run".to_owned(), None),
+        };
+        let text = format!("The reconcile job {name} {what}. See: trailhook reconcile {name} --last");
+        Some(Alert {
+            kind,
+            subject: name.clone(),
+            text,
+            details: json!({"run": self.run.id, "counts": counts}),
+        })
     }
 
     /// Ends once the lock is lost, or before it could be.

@@ -36,7 +36,12 @@ impl Formats {
             let (as_number, as_date) = (numbers(cell.trimmed()), dates(cell.trimmed()));
             Self::of(as_number.iter()).0 | Self::of(as_date.iter()).0
         };
-        Self(cells.map(of_cell).filter(|formats| *formats != 0).fold(u16::MAX, |shared, formats| shared & formats))
+        Self(
+            cells
+                .map(of_cell)
+                .filter(|formats| *formats != 0)
+                .fold(u16::MAX, |shared, formats| shared & formats),
+        )
     }
 
     fn of<'a, T: 'a>(readings: impl Iterator<Item = &'a (usize, T)>) -> Self {
@@ -78,8 +83,8 @@ pub(super) fn agreement(cell: &str, other: &Value<'_>) -> Agreement {
 }
 
 fn judge<T: PartialEq>(readings: &[(usize, T)], other: &T, fix: &'static str) -> Agreement {
-    let [equal_in, different_in] =
-        [true, false].map(|equal| Formats::of(readings.iter().filter(|(_, reading)| (reading == other) == equal)));
+    let [equal_in, different_in] = [true, false]
+        .map(|equal| Formats::of(readings.iter().filter(|(_, reading)| (reading == other) == equal)));
     match (equal_in.0, different_in.0) {
         (0, _) => Agreement::Different,
         (_, 0) => Agreement::Same,
@@ -95,17 +100,20 @@ fn numbers(cell: &str) -> Vec<(usize, Decimal)> {
         let (whole, fraction) = size.split_once(point).unwrap_or((size, "0"));
         let groups: Vec<&str> = whole.split(|mark| mark == group || GROUP_SPACES.contains(&mark)).collect();
         let (first, rest) = groups.split_first()?;
-        let grouped = rest.is_empty() || (matches!(first.len(), 1..=3) && rest.iter().all(|group| group.len() == 3));
-        (grouped && all_digits(fraction)).then(|| Decimal::parse(&format!("{sign}{}.{fraction}", groups.concat())))?
+        let grouped =
+            rest.is_empty() || (matches!(first.len(), 1..=3) && rest.iter().all(|group| group.len() == 3));
+        (grouped && all_digits(fraction))
+            .then(|| Decimal::parse(&format!("{sign}{}.{fraction}", groups.concat())))?
     };
     (0..).zip(NUMBER_FORMATS).filter_map(|(format, marks)| Some((format, read(marks)?))).collect()
 }
 
 fn dates(cell: &str) -> Vec<(usize, i128)> {
     let (date, time) = match cell.find(':').and_then(|colon| cell[..colon].rfind([' ', 'T'])) {
-        Some(end) => {
-            (&cell[..end], TIME_FORMATS.iter().find_map(|format| Time::strptime(format, &cell[end + 1..]).ok()))
-        }
+        Some(end) => (
+            &cell[..end],
+            TIME_FORMATS.iter().find_map(|format| Time::strptime(format, &cell[end + 1..]).ok()),
+        ),
         None => (cell, Some(Time::midnight())),
     };
     // The shortest is `1/1/2024`, and failing to parse is slow.
@@ -114,5 +122,8 @@ fn dates(cell: &str) -> Vec<(usize, i128)> {
         let day = Date::strptime(format, date).ok().filter(|day| day.year() >= 1000)?;
         instant::at_offset(day.to_datetime(time), Offset::UTC)
     };
-    (NUMBER_FORMATS.len()..).zip(DATE_FORMATS).filter_map(|(format, text)| Some((format, read(text)?))).collect()
+    (NUMBER_FORMATS.len()..)
+        .zip(DATE_FORMATS)
+        .filter_map(|(format, text)| Some((format, read(text)?)))
+        .collect()
 }

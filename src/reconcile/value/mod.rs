@@ -144,7 +144,8 @@ impl<'a> Value<'a> {
     fn number(&self) -> Option<Decimal> {
         let text = self.trimmed();
         // A spreadsheet's exponent has a point or a sign. Text such as `0e4821` is a hash.
-        let is_code = self.kind != Kind::Number && text.contains(['e', 'E']) && !text.contains(['.', '+', '-']);
+        let is_code =
+            self.kind != Kind::Number && text.contains(['e', 'E']) && !text.contains(['.', '+', '-']);
         Decimal::parse(text).filter(|_| !is_code)
     }
 

@@ -266,3 +266,18 @@ async fn an_expired_token_is_fetched_again_and_a_wrong_one_is_never_shown() {
     assert_mentions(&said, &["401", "Invalid API Key"]);
     assert!(!said.contains("sk_wrong"), "{said}");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn inactive_prices_are_listed_too_unless_params_say_otherwise() {
+    let api = Api::stripe(Vec::new());
+    api.interpose(|asked, _| {
+        Some(reply(200, &json!({"data": [{"id": asked.param("active")?}], "has_more": false})))
+    });
+    for (params, rows, listings) in
+        [("", "id\ntrue\nfalse", 2), ("theirs.params.active = true", "id\ntrue", 3)]
+    {
+        let toml = format!("theirs.list = 'prices'\nours.file = 'o.csv'\nfields = []\n{params}");
+        assert_eq!(reconcile(&job(&api, "stripe", &toml).file("o.csv", rows), &[])["correct"], true);
+        assert_eq!(api.paths().len(), listings);
+    }
+}

@@ -134,6 +134,9 @@ fn stripe(asked: &Asked, state: &State) -> Answer {
         .filter(|record| asked.number("created[gte]").is_none_or(|since| created(record) >= since))
         .filter(|record| asked.number("created[lt]").is_none_or(|until| created(record) < until))
         .collect();
+    if asked.param("delivery_success").is_some() {
+        listed.retain(|event| event["pending_webhooks"] == 1);
+    }
     if let Some(after) = asked.param("starting_after") {
         listed.drain(..=listed.iter().position(|record| record["id"] == after).unwrap());
     }

@@ -3,11 +3,17 @@
 mod files;
 mod listings;
 mod mock;
+mod recover;
+mod refresh;
+mod repair;
+mod schedule;
 mod sides;
+
+use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::Setup;
+use crate::support::{Event, Setup, TestApp};
 
 /// When the first record of a mock was made. Each later one is a second younger.
 const FIRST_CREATED: usize = 1_700_000_000;
@@ -19,13 +25,32 @@ fn subscription(number: usize) -> Value {
     })
 }
 
+/// A Stripe event's body, with the time that Stripe's clock gave it.
+fn stripe_body(id: &str, event_type: &str, created: u64, object: &Value) -> Value {
+    json!({"id": id, "object": "event", "type": event_type, "created": created, "livemode": false, "data": {"object": object}})
+}
+
+fn stripe_event(body: &Value) -> Event {
+    Event::raw("stripe", body.to_string())
+}
+
 fn rfc3339(second: usize) -> String {
     jiff::Timestamp::from_second(second as i64).unwrap().to_string()
 }
 
-/// Runs `reconcile --json`, checks its exit code against its report, and gives the report.
+/// Runs `reconcile --json` where no server answers.
 fn reconcile(setup: &Setup, args: &[&str]) -> Value {
-    let output = setup.command(&[&["reconcile", "--json"], args].concat()).output().unwrap();
+    report_of(setup.command(&["reconcile", "--json"]).args(args))
+}
+
+/// Runs it through the first node.
+async fn reconcile_live(app: &TestApp, args: &[&str]) -> Value {
+    report_of(app.admin(0).await.command(&["reconcile", "--json"]).args(args))
+}
+
+/// Also checks the exit code against the report.
+fn report_of(command: &mut Command) -> Value {
+    let output = command.output().unwrap();
     let report: Value = serde_json::from_slice(&output.stdout)
         .unwrap_or_else(|_| panic!("there was no report: {}", String::from_utf8_lossy(&output.stderr)));
     assert_eq!(output.status.code(), Some(i32::from(report["correct"] != true)), "{report}");
