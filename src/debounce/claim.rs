@@ -80,6 +80,7 @@ impl Change<'_> {
                 let (destination, event) = (lane.destination.clone(), run.entry.event.arrived);
                 self.step.note(Note::LeaseLost { destination, event });
                 let now = self.step.now;
+                lane.note_unknown_result(&run.entry, run.behind);
                 lane.put_back(run.entry, now, &mut self.step);
             }
         }
@@ -139,7 +140,7 @@ impl Lane {
             Role::Rerun => {
                 self.rerun_of.take_if(|event| *event == entry.event.arrived && entry.tries.is_none());
                 let still_newest = self.newest_delivered().is_some_and(|e| e.arrived == entry.event.arrived);
-                return Ok(still_newest.then_some(false));
+                return Ok((still_newest && !self.may_be_ahead).then_some(false));
             }
             Role::Open | Role::Sealed => {}
         }

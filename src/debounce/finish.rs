@@ -64,6 +64,7 @@ impl Change<'_> {
             Ending::Discarded => lane.settle(&entry, Outcome::Discarded, step),
             Ending::Skipped if entry.role == Role::Rerun => {}
             Ending::Postponed { until } => {
+                lane.note_unknown_result(&entry, behind);
                 record_failure(&mut entry, report, 0);
                 lane.put_back(entry, until, step);
             }
@@ -110,6 +111,10 @@ impl Lane {
         if self.rerun_of.replace(newest.event.arrived) != Some(newest.event.arrived) {
             self.enqueue(Entry::new(newest.event.clone(), newest.collapse, Role::Rerun, step.now, step.now));
         }
+    }
+
+    pub(super) fn note_unknown_result(&mut self, entry: &Entry, behind: bool) {
+        self.may_be_ahead |= entry.event.snapshot && entry.role != Role::Rerun && !behind;
     }
 
     /// Returns an unfinished delivery to the line, unless a newer one under its key replaces it.

@@ -30,6 +30,9 @@ pub(crate) struct Lane {
     pub(super) links: Vec<Event>,
     /// The event of a rerun that is queued and has not been tried.
     pub(super) rerun_of: Option<Timestamp>,
+    /// A run of a snapshot newer than `newest` ended without a result. The handler may have applied it,
+    /// so a rerun of `newest` could roll it back.
+    pub(super) may_be_ahead: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -186,6 +189,7 @@ impl Lane {
         self.links.retain(|link| {
             !same_key((entry.collapse, link), entry.key()) || link.plainly_before(&entry.event).is_none()
         });
+        self.may_be_ahead &= behind;
         let mark = Mark::of(entry, false);
         let displaced = if behind {
             Some(mark)

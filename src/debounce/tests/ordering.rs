@@ -61,6 +61,18 @@ fn the_newest_snapshot_runs_again_once_after_late_events() {
 }
 
 #[test]
+fn a_rerun_does_not_roll_back_a_newer_snapshot_whose_result_was_lost() {
+    let mut scene = Scene::after([update("old", 3)]);
+    scene.send(update("new", 5));
+    scene.next().unwrap();
+    scene.apply(|change| change.recover(|_, _| true));
+    scene.send(fact("paid", 2));
+    assert_eq!(scene.drain(), "paid! new");
+    scene.send(fact("refunded", 4));
+    assert_eq!(scene.drain(), "refunded! new*");
+}
+
+#[test]
 fn a_fact_never_runs_again_for_a_late_event() {
     let mut scene = Scene::after([update("old", 1), fact("second", 3)]);
     scene.send(fact("first", 2));

@@ -17,7 +17,7 @@ pub(super) enum Kind {
     Fixed,
     Forced,
     Rerun,
-    /// A rerun of what is no longer the newest. It may be dropped without a word.
+    /// A rerun of what is, or may be, no longer the newest. It may be dropped without a word.
     NeedlessRerun,
 }
 
@@ -97,6 +97,8 @@ pub(super) struct Ledger {
     /// The last event of each delivery, in the order that they were made.
     pub(super) deliveries: Vec<Delivered>,
     pub(super) newest: Option<Delivered>,
+    /// Since then, a newer snapshot's run has ended without a result.
+    pub(super) newest_is_in_doubt: bool,
 }
 
 impl Ledger {

@@ -114,7 +114,12 @@ impl Ledger {
     fn is_the_newest(&self, owed: &Owed, event: &Known, candidates: &Events, rig: &Rig) -> Verdict {
         if owed.is_rerun() {
             let is_newest = self.newest.as_ref().is_some_and(|(newest, _)| newest.stamp == event.stamp);
-            promise!(6, is_newest, "{} ran again after something newer", event.label());
+            promise!(
+                6,
+                is_newest && !self.newest_is_in_doubt,
+                "{} ran again after something newer",
+                event.label()
+            );
             return Ok(());
         }
         if owed.kind == Kind::Forced {
@@ -161,6 +166,7 @@ impl Ledger {
         let is_noted = matches!(notes, [Note::LeaseLost { .. }, ..]);
         promise!(4, is_noted == lost.is_some(), "a lease was taken back, or kept, out of its time");
         let Some(run) = lost else { return Ok(()) };
+        self.cut_off(&run.owed, &run.last, run.behind);
         self.put_back(run.owed, now, &notes[1..])
     }
 
@@ -194,7 +200,10 @@ impl Ledger {
                 Ok(())
             }
             Ending::Skipped => self.settle_unrun(notes, false),
-            Ending::Postponed { until } => self.put_back(owed, until, notes),
+            Ending::Postponed { until } => {
+                self.cut_off(&owed, &last, behind);
+                self.put_back(owed, until, notes)
+            }
             Ending::Retry { at } => {
                 owed.failures += 1;
                 self.put_back(owed, at, notes)
@@ -207,6 +216,16 @@ impl Ledger {
                 self.dead.push(letter);
                 Ok(())
             }
+        }
+    }
+
+    fn cut_off(&mut self, owed: &Owed, (event, _): &Delivered, behind: bool) {
+        if event.sent.identity.snapshot && !behind && !owed.is_rerun() {
+            self.newest_is_in_doubt = true;
+            self.waiting
+                .iter_mut()
+                .filter(|owed| owed.is_rerun())
+                .for_each(|owed| owed.kind = Kind::NeedlessRerun);
         }
     }
 
@@ -223,7 +242,7 @@ impl Ledger {
             let needless =
                 self.waiting.iter_mut().filter(|owed| owed.is_rerun() && !owed.holds(last.0.stamp));
             needless.for_each(|owed| owed.kind = Kind::NeedlessRerun);
-            self.newest = Some(last);
+            (self.newest, self.newest_is_in_doubt) = (Some(last), false);
         } else if let Some((newest, _)) =
             self.newest.as_ref().filter(|(newest, _)| newest.sent.identity.snapshot)
         {
@@ -233,7 +252,8 @@ impl Ledger {
                     .any(|owed| owed.kind == kind && owed.delivery.is_none() && owed.holds(newest.stamp))
             };
             if !is_queued(Kind::Rerun) {
-                let kind = if is_queued(Kind::NeedlessRerun) { Kind::NeedlessRerun } else { Kind::Rerun };
+                let is_needless = self.newest_is_in_doubt || is_queued(Kind::NeedlessRerun);
+                let kind = if is_needless { Kind::NeedlessRerun } else { Kind::Rerun };
                 self.waiting.push(Owed::new(kind, newest, self.now));
             }
         }
