@@ -33,6 +33,7 @@ impl Database {
     pub(super) fn open(folder: Folder) -> Result<Self> {
         let db = folder.connect(WRITER_CACHE_KIB)?;
         folder.prepare(&db)?;
+        super::scrub::abandon(&db)?;
         Ok(Self {
             names: Names::load(&db)?,
             heads: Heads::load(&db)?,

@@ -72,7 +72,7 @@ impl Folder {
         connection
             .execute_batch(&format!(
                 "PRAGMA synchronous = {synchronous}; PRAGMA fullfsync = ON; PRAGMA cache_size = -{cache_kib};
-                 PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = {}; PRAGMA foreign_keys = OFF;",
+                 PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = {}; PRAGMA temp_store = MEMORY;",
                 64 << 20
             ))
             .map_err(|error| match error.sqlite_error_code() {

@@ -165,6 +165,6 @@ impl Partition for Handle {
 
     async fn scrub(&self) -> Result<()> {
         let shared = self.shared.clone();
-        off_thread(move || scrub::scrub(&shared.database)).await
+        off_thread(move || scrub::scrub(&shared)).await
     }
 }

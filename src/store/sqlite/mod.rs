@@ -37,7 +37,12 @@ pub(super) async fn open(path: PathBuf, durability: Durability) -> Result<Arc<dy
     let shared = off_thread(move || {
         let database = Arc::new(Database::open(Folder::take(&path, durability)?)?);
         let upkeep = Upkeep::start(database.clone())?;
-        Ok(Arc::new(Shared { upkeep, database, read_turns: Semaphore::new(READERS) }))
+        Ok(Arc::new(Shared {
+            upkeep,
+            database,
+            read_turns: Semaphore::new(READERS),
+            scrubbing: Mutex::default(),
+        }))
     })
     .await?;
     let partitions: [Arc<dyn Partition>; 1] = [Arc::new(Handle::new(shared.clone(), false))];
@@ -55,6 +60,7 @@ struct Shared {
     upkeep: Upkeep,
     database: Arc<Database>,
     read_turns: Semaphore,
+    scrubbing: Mutex<()>,
 }
 
 impl Shared {

@@ -108,8 +108,13 @@ async fn scrubbing_leaves_no_deleted_bytes_in_any_file() {
     let shows =
         || std::process::Command::new("grep").args(["-rq", "private", &path]).status().unwrap().success();
     assert!(shows());
-    let (scrubbed, ()) = tokio::join!(store.shared().scrub(), model.advance(&store, 20));
-    scrubbed.unwrap();
+    let shared = store.shared().clone();
+    let scrubbed = tokio::spawn(async move { shared.scrub().await });
+    while !scrubbed.is_finished() {
+        model.advance(&store, 1).await;
+        tokio::task::yield_now().await;
+    }
+    scrubbed.await.unwrap().unwrap();
     assert!(!shows());
     model.assert_matches(&*store).await;
     drop(store);
