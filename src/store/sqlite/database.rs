@@ -7,10 +7,10 @@ use rusqlite::Connection;
 
 use super::due::Heads;
 use super::folder::Folder;
-use super::lock;
 use super::names::Names;
 use super::writer::Writer;
 use crate::store::Result;
+use crate::sync::lock;
 
 const WRITER_CACHE_KIB: u32 = 48 * 1024;
 pub(super) const READER_CACHE_KIB: u32 = 1024;

@@ -6,9 +6,9 @@ use std::sync::Mutex;
 use foldhash::{HashMap, HashSet};
 use rusqlite::{Connection, OptionalExtension};
 
-use super::lock;
 use crate::event::{ObjectName, Text};
 use crate::store::{DueEntry, DueQuery, Head, Queue, Result, StoreError, Write};
+use crate::sync::lock;
 use crate::time::Timestamp;
 
 /// Never part of UTF-8.

@@ -14,7 +14,7 @@ mod writer;
 
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -185,8 +185,4 @@ fn in_transaction<T>(db: &Connection, work: impl FnOnce(&Connection) -> Result<T
     let result = work(db)?;
     db.prepare_cached("COMMIT")?.execute([])?;
     Ok(result)
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

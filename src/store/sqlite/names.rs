@@ -10,9 +10,9 @@ use std::sync::Mutex;
 
 use rusqlite::{Connection, OptionalExtension, params};
 
-use super::lock;
 use crate::event::ObjectName;
 use crate::store::Result;
+use crate::sync::lock;
 
 pub(super) type RowId = i64;
 

@@ -9,8 +9,9 @@ use std::time::{Duration, Instant};
 use rusqlite::Connection;
 
 use super::upkeep::{empty_log, number, shrink};
-use super::{Shared, in_transaction, lock};
+use super::{Shared, in_transaction};
 use crate::store::{Result, StoreError};
+use crate::sync::lock;
 
 /// How long commits wait for one turn, not counting its fsync.
 const TURN: Duration = if cfg!(test) { Duration::ZERO } else { Duration::from_millis(10) };

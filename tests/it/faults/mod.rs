@@ -6,6 +6,7 @@ mod ledger;
 mod outages;
 mod rig;
 mod traffic;
+mod upkeep;
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
