@@ -3,12 +3,15 @@
 //! A module gives a `routes()` and is named in [`api`], which puts it behind the token. Its handlers
 //! take `State<Operator>`, or `State<Trailhook>`, and this module's [`Json`], [`Query`] and [`Path`].
 
+mod actions;
 mod auth;
 pub(crate) mod endpoints;
 mod error;
+mod events;
 mod extract;
 #[cfg(feature = "cli")]
 mod listener;
+mod metrics;
 pub(crate) mod reconcile;
 mod status;
 
@@ -61,6 +64,8 @@ fn api() -> Routes {
         // One line for each module.
         reconcile::routes(),
         status::routes(),
+        events::routes(),
+        actions::routes(),
         endpoints::routes(),
     ]
     .into_iter()
@@ -72,23 +77,46 @@ fn pages() -> Router<Admin> {
     Router::new()
 }
 
+/// Who may read `/metrics`, which holds only counts and configured names.
+pub(crate) enum Scraping {
+    /// A host program's listener may be public.
+    NeedsToken,
+    /// Whoever reaches the admin listener, so that Prometheus need not hold a token that can erase events.
+    #[cfg(feature = "cli")]
+    Open,
+}
+
 impl Trailhook {
-    /// The admin API under `/api`, and the dashboard if that feature is on. Every request for data needs
+    /// The admin API under `/api`, `/metrics`, and the dashboard if that feature is on. Every request for data needs
     /// `Authorization: Bearer {token}`, and an empty token admits nobody. The token lets its holder read
     /// and erase every event, so serve this apart from the webhooks, on a private address.
     pub fn admin_router<S: Clone + Send + Sync + 'static>(&self, token: &str) -> Router<S> {
+        self.admin_routes(token, Scraping::NeedsToken)
+    }
+
+    pub(crate) fn admin_routes<S: Clone + Send + Sync + 'static>(
+        &self,
+        token: &str,
+        scraping: Scraping,
+    ) -> Router<S> {
         let (api, description) = api().split_for_parts();
         let description = Bytes::from(describe(description).to_json().unwrap_or_default());
         let no_route = async || ApiError::not_found("there is no such route: /api/openapi.json lists them");
         let wrong_method =
             async || ApiError::new(StatusCode::METHOD_NOT_ALLOWED, "the method is not allowed");
+        let metrics = get(metrics::metrics);
+        let (api, pages) = match scraping {
+            Scraping::NeedsToken => (api.route("/metrics", metrics), pages()),
+            #[cfg(feature = "cli")]
+            Scraping::Open => (api, pages().route("/metrics", metrics)),
+        };
         api.route("/api/openapi.json", get(([(CONTENT_TYPE, "application/json")], description)))
             .method_not_allowed_fallback(wrong_method)
             .route("/api/{*rest}", axum::routing::any(no_route))
             .layer(from_fn_with_state(Token::new(token), auth::require_token))
             .layer(map_response(keep_private))
             .reset_fallback()
-            .merge(pages())
+            .merge(pages)
             .with_state(Admin { trailhook: self.clone(), operator: Operator::new(self.engine().clone()) })
     }
 }

@@ -8,20 +8,28 @@ mod admin_token;
 mod check;
 mod client;
 mod completions;
+mod dead;
 mod demo;
 mod endpoints;
+mod events;
+mod flush;
 mod health;
 mod init;
 mod logging;
 mod output;
 mod pause;
 mod progress;
+mod purge;
 mod reconcile;
 mod recover;
+mod replay;
 mod sample;
 mod send;
 mod serve;
+mod since;
+mod status;
 mod table;
+mod trace;
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -57,6 +65,20 @@ enum Command {
     Check(check::Args),
     /// Send signed test events, in any provider's scheme
     Send(send::Args),
+    /// Show what is pending, running and dead
+    Status(status::Args),
+    /// List recent events, and where each stands
+    Events(events::Args),
+    /// Tell an event's or an object's story: payloads, outcomes and attempts
+    Trace(trace::Args),
+    /// List, retry or discard dead letters
+    Dead(dead::Args),
+    /// Run an event again, under the current transform
+    Replay(replay::Args),
+    /// Run what is pending now, without waiting for windows or retries
+    Flush(flush::Args),
+    /// Erase one tenant's or one object's data, history included
+    Purge(purge::Args),
     /// Hold a destination on every node, while intake goes on
     Pause(pause::Args),
     /// Release a paused destination
@@ -82,6 +104,13 @@ impl Command {
             Self::Init(args) => init::run(&args, global),
             Self::Check(args) => check::run(&args, global),
             Self::Send(args) => send::run(&args, global).await,
+            Self::Status(args) => status::run(&args, global).await,
+            Self::Events(args) => events::run(&args, global).await,
+            Self::Trace(args) => trace::run(&args, global).await,
+            Self::Dead(args) => dead::run(&args, global).await,
+            Self::Replay(args) => replay::run(&args, global).await,
+            Self::Flush(args) => flush::run(&args, global).await,
+            Self::Purge(args) => purge::run(&args, global).await,
             Self::Pause(args) => pause::run(&args, true, global).await,
             Self::Resume(args) => pause::run(&args, false, global).await,
             Self::Endpoints(command) => endpoints::run(command, global).await,

@@ -139,7 +139,8 @@ impl Server {
     /// Serves until `stop`, and then drains.
     pub(super) async fn run(self, stop: &CancellationToken) -> anyhow::Result<()> {
         let stop_workers = CancellationToken::new();
-        let admin = self.trailhook.admin_router(self.admin_token.expose_secret());
+        let admin =
+            self.trailhook.admin_routes(self.admin_token.expose_secret(), crate::admin::Scraping::Open);
         // It answers through the drain, and ends with it.
         let _admin = AbortOnDropHandle::new(tokio::spawn(crate::admin::serve(self.admin_listener, admin)));
         let intake = tokio::spawn(ingest::serve(self.listener, self.trailhook.intake(), stop.clone()));

@@ -22,6 +22,15 @@ impl Table {
         self.0.add_row(cells.iter().map(|cell| printable(&cell.to_string())));
     }
 
+    /// The lines that no earlier call gave. Later rows come in columns that are at least as wide.
+    pub(super) fn take(&mut self) -> String {
+        let text = self.to_string();
+        let widths = self.0.column_max_content_widths();
+        let blanks: Vec<_> = widths.into_iter().map(|width| " ".repeat(width.into())).collect();
+        *self = Self::new(&blanks.iter().map(String::as_str).collect::<Vec<_>>());
+        text.trim_start_matches('\n').to_owned()
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -115,6 +115,12 @@ impl Lane {
         self.waiting().chain(self.run.as_ref().map(|run| &run.entry)).chain(self.dead.loose())
     }
 
+    /// Whether a flush at `time` might bring something forward.
+    pub(crate) fn may_wait_past(&self, time: Timestamp) -> bool {
+        self.keys.iter().any(|entry| entry.due > time)
+            || self.waiting_lists().iter().any(|list| list.may_wait_past(time))
+    }
+
     /// The newest event that was delivered.
     pub(crate) fn newest_delivered(&self) -> Option<&Event> {
         self.newest.as_ref().map(|mark| &mark.event)

@@ -41,6 +41,28 @@ pub(crate) enum Note {
 }
 
 impl Note {
+    /// The event that it is about.
+    pub(crate) fn event(&self) -> Timestamp {
+        match self {
+            Self::Arrived { event, .. } => event.arrived,
+            Self::Attempted(AttemptNote { event, .. })
+            | Self::Settled { event, .. }
+            | Self::Queued { event, .. }
+            | Self::LeaseLost { event, .. } => *event,
+        }
+    }
+
+    /// `None` for an arrival.
+    pub(crate) fn destination(&self) -> Option<&Text> {
+        match self {
+            Self::Arrived { .. } => None,
+            Self::Attempted(AttemptNote { destination, .. })
+            | Self::Settled { destination, .. }
+            | Self::Queued { destination, .. }
+            | Self::LeaseLost { destination, .. } => Some(destination),
+        }
+    }
+
     /// The payload that this note names, if any. Only a retried dead letter's lies in another block.
     pub(crate) fn body(&self) -> Option<BodyRef> {
         match self {

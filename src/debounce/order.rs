@@ -89,7 +89,7 @@ impl Event {
         Self { changed: Vec::new(), id: self.id.clone(), event_type: self.event_type.clone(), ..*self }
     }
 
-    pub(super) fn position(&self, untried: bool) -> Position {
+    pub(crate) fn position(&self, untried: bool) -> Position {
         let rank = if let Tie::Rank(rank) = self.tie { rank } else { 0 };
         Position { time: self.time, phase: self.phase, rank, untried, arrived: self.arrived }
     }

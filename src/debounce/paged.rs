@@ -76,6 +76,16 @@ impl Page {
         self.refs.iter().map(|page| page.id)
     }
 
+    /// The first and last position in each of those pages, and its id.
+    pub(crate) fn child_spans(&self) -> impl Iterator<Item = (Position, Position, PageId)> {
+        self.refs.iter().map(|page| (page.first, page.last, page.id))
+    }
+
+    /// Whether a flush at `time` might bring something forward.
+    pub(super) fn may_wait_past(&self, time: Timestamp) -> bool {
+        self.entries.iter().any(|entry| entry.due > time) || !self.refs.is_empty()
+    }
+
     pub(crate) fn len(&self) -> u64 {
         self.refs.iter().fold(self.entries.len() as u64, |total, page| total.saturating_add(page.count))
     }

@@ -27,7 +27,7 @@ use self::commit::Request;
 pub(crate) use self::counters::Counter;
 pub(crate) use self::outlet::{Death, Members, Outlet, Target};
 use self::shared::{Live, Shared};
-pub(crate) use self::stats::Stats;
+pub(crate) use self::stats::{Latency, Stats};
 use self::work::Job;
 pub(crate) use self::work::delivery_id;
 use crate::config::Config;
@@ -159,11 +159,6 @@ impl Engine {
     pub(crate) async fn payload(&self, object: &ObjectName, body: BodyRef) -> store::Result<Option<Payload>> {
         let index = store::partition_of(object, self.0.committers.len());
         self.shared().bodies.payload(index, self.partition_of(object), body).await
-    }
-
-    /// Drops this process's copies of payloads.
-    pub(crate) fn forget_payloads(&self) {
-        self.shared().bodies.clear();
     }
 
     pub(crate) fn store(&self) -> &Arc<dyn Store> {

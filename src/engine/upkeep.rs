@@ -12,6 +12,8 @@ use crate::debounce::Record;
 use crate::history::{self, Allowance};
 use crate::store::{self, Partition};
 
+/// A collection whose revision rises with each purge.
+const PURGES: &str = "purges";
 const PAUSE_POLL: Duration = Duration::from_millis(250);
 const TRIM_EVERY: Duration = Duration::from_millis(500);
 const RECORDS_AT_ONCE: usize = 256;
@@ -31,13 +33,24 @@ async fn follow_pauses(engine: &Engine) -> Infallible {
     if engine.store().is_exclusive() {
         std::future::pending::<()>().await;
     }
+    let mut purges = None;
     loop {
         sleep(PAUSE_POLL).await;
         report("read the pauses", engine.load_pauses().await);
+        let latest = report("look for purges", engine.store().revision(PURGES).await);
+        if latest.is_some_and(|latest| purges.replace(latest) != Some(latest)) {
+            engine.shared().bodies.clear();
+        }
     }
 }
 
 impl Engine {
+    /// Drops this process's copies of payloads, and makes other processes follow within their next poll.
+    pub(crate) async fn forget_payloads_everywhere(&self) -> store::Result<()> {
+        self.shared().bodies.clear();
+        self.store().write_document(PURGES, "latest", 0, None).await.map(drop)
+    }
+
     /// The bytes that history may take in all.
     pub(crate) fn history_max(&self) -> u64 {
         let config = self.config();

@@ -164,12 +164,14 @@ impl Intake {
     }
 
     async fn store(&self, events: Vec<Arrival>) -> Result<(), Refusal> {
+        let started = Instant::now();
         let stored = match <[Arrival; 1]>::try_from(events) {
             Ok([event]) => self.engine.accept(event).await.map(drop),
             Err(events) => {
                 try_join_all(events.into_iter().map(|event| self.engine.accept(event))).await.map(drop)
             }
         };
+        let stored = stored.inspect(|()| self.engine.stats().acknowledgement.observe(started.elapsed()));
         stored.map_err(|error| Refusal::NotStored(crate::cause::chain(&error)))
     }
 

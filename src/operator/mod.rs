@@ -1,13 +1,29 @@
 //! What an operator can see and do, with no HTTP in it. Everything is read from the store and changed
 //! through the engine, so any node gives the same answers.
 
+mod blocks;
+mod dead;
+mod describe;
+mod events;
+mod index;
+mod locate;
+mod pages;
+mod paging;
+mod pending;
+mod purge;
+mod replay;
 mod status;
+mod story;
+mod trace;
 pub(crate) mod view;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use futures_util::future::{BoxFuture, try_join_all};
 use tokio::sync::Semaphore;
 
+pub(crate) use self::paging::LARGEST_LIMIT;
 use crate::debounce::Record;
 use crate::engine::{Engine, EngineError};
 use crate::event::ObjectName;
@@ -52,6 +68,23 @@ impl Operator {
 
     pub(crate) fn engine(&self) -> &Engine {
         &self.engine
+    }
+
+    async fn record(&self, object: &ObjectName) -> Result<Option<Record>> {
+        Ok(self.records_of([object]).await?.remove(object))
+    }
+
+    /// See [`records`]. The objects may lie in any partitions.
+    fn records_of<'a>(
+        &self,
+        objects: impl IntoIterator<Item = &'a ObjectName>,
+    ) -> BoxFuture<'_, Result<BTreeMap<ObjectName, Record>>> {
+        let mut names = vec![BTreeSet::new(); self.engine.store().partitions().len()];
+        objects.into_iter().for_each(|object| _ = names[self.partition_index(object)].insert(object.clone()));
+        let reads = self.engine.store().partitions().iter().zip(names);
+        let reads =
+            try_join_all(reads.map(|(partition, names)| records(&**partition, Vec::from_iter(names))));
+        Box::pin(async { Ok(reads.await?.into_iter().flatten().collect()) })
     }
 
     /// Runs one step of a scan off the runtime's threads. Steps run one at a time, in the order asked, so

@@ -5,12 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures_util::future::try_join_all;
 
 use super::view::{Deliveries, DestinationStatus, Pause, SourceStatus, Status, Time};
-use super::{Error, Operator, Result, millis, records};
+use super::{Error, Operator, Result, millis};
 use crate::engine::{Counter, queues};
 use crate::event::Text;
-use crate::store::{DueQuery, Partition};
-
-const RUNS_AT_ONCE: usize = 512;
 
 struct Counters(BTreeMap<(Counter, Text), i64>);
 
@@ -81,7 +78,9 @@ impl Operator {
     async fn destinations(&self, counters: &Counters) -> Result<Vec<DestinationStatus>> {
         let (store, served) = (self.engine.store(), self.engine.families());
         let paused = self.engine.load_pauses().await?;
-        let running = try_join_all(store.partitions().iter().map(|partition| running(&**partition))).await?;
+        let running = self.running().await?;
+        let runs = running.iter().flat_map(|(_, record)| &record.lanes).filter(|lane| lane.run.is_some());
+        let runs: Vec<_> = runs.map(|lane| queues::family_of(&lane.destination)).collect();
         let with_work = counters.names(Counter::Pending).chain(counters.names(Counter::Dead));
         // Every process serves managed endpoints, but most have none.
         let in_use = served.iter().filter(|name| {
@@ -97,7 +96,7 @@ impl Operator {
             held: !served.contains(&name),
             counts: Deliveries {
                 pending: counters.get(Counter::Pending, &name),
-                running: running.iter().filter_map(|runs| runs.get(&name)).sum(),
+                running: runs.iter().filter(|&&family| family == name).count() as u64,
                 dead: counters.get(Counter::Dead, &name),
                 delivered: counters.get(Counter::Delivered, &name),
                 collapsed: counters.get(Counter::Collapsed, &name),
@@ -125,8 +124,16 @@ impl Operator {
         Ok(Pause { destination: destination.into(), paused })
     }
 
+    /// The destination that a request names, if it names one.
+    pub(super) async fn known<'a>(&self, destination: &'a Option<String>) -> Result<Option<&'a str>> {
+        if let Some(name) = destination {
+            self.require_destination(name).await?;
+        }
+        Ok(destination.as_deref())
+    }
+
     /// Refuses a name that is not configured, not paused, and was never delivered to.
-    pub(super) async fn require_destination(&self, destination: &str) -> Result<()> {
+    async fn require_destination(&self, destination: &str) -> Result<()> {
         let (family, served) = (queues::family_of(destination), self.engine.families());
         if served.contains(family) || self.engine.load_pauses().await?.contains(family) {
             return Ok(());
@@ -139,23 +146,4 @@ impl Operator {
         let known = served.iter().map(Text::as_str).collect::<Vec<_>>().join(", ");
         Err(Error::NotFound(format!("there is no destination `{destination}`; there are: {known}")))
     }
-}
-
-/// Runs in progress, by family. There are at most as many as all nodes' `concurrency` allows.
-async fn running(partition: &dyn Partition) -> Result<BTreeMap<Text, u64>> {
-    let mut runs = BTreeMap::new();
-    for offset in (0..).step_by(RUNS_AT_ONCE) {
-        let query = DueQuery { queue: queues::leases(), offset, limit: RUNS_AT_ONCE };
-        let leased = partition.due(&[query]).await?.pop().unwrap_or_default();
-        let is_last = leased.len() < RUNS_AT_ONCE;
-        for (_, record) in records(partition, leased.into_iter().map(|entry| entry.object).collect()).await? {
-            for lane in record.lanes.iter().filter(|lane| lane.run.is_some()) {
-                *runs.entry(queues::family_of(&lane.destination).into()).or_default() += 1;
-            }
-        }
-        if is_last {
-            break;
-        }
-    }
-    Ok(runs)
 }

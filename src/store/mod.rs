@@ -220,6 +220,8 @@ pub(crate) struct Head {
 #[derive(Clone, Debug)]
 pub(crate) struct DueQuery {
     pub(crate) queue: Queue,
+    /// Earlier entries are left out, before `offset` applies.
+    pub(crate) from: Option<Timestamp>,
     pub(crate) offset: usize,
     pub(crate) limit: usize,
 }

@@ -27,7 +27,7 @@ async fn clear(
     queue: Queue,
     lane: &Text,
 ) -> Result<(), EngineError> {
-    let query = [DueQuery { queue, offset: 0, limit: OBJECTS_AT_ONCE }];
+    let query = [DueQuery { queue, from: None, offset: 0, limit: OBJECTS_AT_ONCE }];
     loop {
         let entries = partition.due(&query).await?.concat();
         if entries.is_empty() {

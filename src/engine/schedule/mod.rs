@@ -173,7 +173,8 @@ impl Scheduler {
         requests: &mut Vec<Request>,
     ) -> store::Result<()> {
         let limit = MOST_HEADS + self.set_aside.len();
-        let entries = partition.due(&[DueQuery { queue: queues::leases(), offset: 0, limit }]).await?;
+        let entries =
+            partition.due(&[DueQuery { queue: queues::leases(), from: None, offset: 0, limit }]).await?;
         let store = &self.shared.store;
         let (now, exclusive) = (store.now(), store.is_exclusive());
         // Right after the clock has stepped, a lease may look over although its holder is still running.
@@ -257,6 +258,7 @@ impl Family {
         let share = free.div_ceil(groups.len().max(1));
         queries.extend(groups.into_iter().map(|(group, allowed)| DueQuery {
             queue: Queue { family: name.clone(), group },
+            from: None,
             offset: 0,
             limit: share.min(allowed) + 1 + spare,
         }));

@@ -71,6 +71,8 @@ impl Job {
         let ran = held.around(self.try_once(&engine, &cancel), || self.renew(&engine), &cancel).await;
         let took = started.elapsed();
         let now = engine.store().now();
+        engine.stats().run.observe(took);
+        engine.stats().delay.observe((now - took).since(self.claim.due));
         let (ending, attempt, sent) = match ran {
             Ran::Attempted { attempt, sent } => (self.judge(&engine, attempt.verdict, now), attempt, sent),
             Ran::Unprepared(cause) => {

@@ -51,9 +51,13 @@ impl FromStr for Time {
     }
 }
 
+/// To the millisecond, or with any precision in full.
 impl fmt::Display for Time {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(out)
+        match out.precision() {
+            Some(_) => out.write_str(&String::from(*self)),
+            None => self.0.fmt(out),
+        }
     }
 }
 
@@ -104,6 +108,19 @@ pub(crate) struct EventSummary {
     pub(crate) size: u32,
 }
 
+#[cfg(feature = "cli")]
+impl EventSummary {
+    /// What to call it in a command.
+    pub(crate) fn name(&self) -> &str {
+        self.id.as_ref().unwrap_or(&self.reference)
+    }
+
+    /// Its key, or without an object its type.
+    pub(crate) fn label(&self) -> &str {
+        self.key.as_ref().unwrap_or(&self.event_type)
+    }
+}
+
 /// Where an event stands at a destination.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
@@ -122,6 +139,12 @@ pub(crate) enum State {
     Unknown,
 }
 
+impl fmt::Display for State {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(out)
+    }
+}
+
 /// The last failed attempt.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub(crate) struct Failure {
@@ -129,4 +152,14 @@ pub(crate) struct Failure {
     pub(crate) status: Option<i32>,
     /// The start of the reply, or the cause. `transform:` or `load:` names an earlier stage.
     pub(crate) detail: String,
+}
+
+/// Its start, to fit a table.
+impl fmt::Display for Failure {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const LONGEST: usize = 80;
+        self.status.iter().try_for_each(|status| write!(out, "{status} "))?;
+        let detail = self.detail.trim();
+        write!(out, "{detail:.LONGEST$}{}", if detail.chars().count() > LONGEST { "..." } else { "" })
+    }
 }

@@ -108,7 +108,7 @@ pub(crate) struct Attempt {
     pub(crate) rerun: bool,
     pub(crate) started: Time,
     pub(crate) took_ms: f64,
-    /// `delivered`, `retry`, `dead`, `postponed` (which uses no attempt) or `skipped`.
+    /// `delivered`, `retry`, `dead`, `postponed` (which uses no attempt), `skipped` or `discarded`.
     pub(crate) result: String,
     pub(crate) retry_at: Option<Time>,
     /// The HTTP status or the exit code.

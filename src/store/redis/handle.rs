@@ -117,10 +117,14 @@ impl Partition for Handle {
 
     async fn due(&self, queries: &[DueQuery]) -> Result<Vec<Vec<DueEntry>>> {
         let read = |query: &DueQuery| {
-            redis::cmd("ZRANGE")
-                .arg(self.link.keys.due(&query.queue))
-                .arg(ranks(query.offset, query.limit))
-                .take()
+            let key = self.link.keys.due(&query.queue);
+            let limit = ("LIMIT", count(query.offset), count(query.limit));
+            match query.from {
+                None => redis::cmd("ZRANGE").arg(key).arg(ranks(query.offset, query.limit)).take(),
+                Some(from) => {
+                    redis::cmd("ZRANGEBYSCORE").arg((key, from.micros(), "+inf", "WITHSCORES", limit)).take()
+                }
+            }
         };
         let queues: Vec<Vec<(String, f64)>> =
             self.link.read_each(&queries.iter().map(read).collect::<Vec<_>>()).await?;

@@ -23,9 +23,13 @@ fn start_key(key: &mut Vec<u8>, queue: &Queue) {
     }
 }
 
+fn time_key(due: Timestamp) -> [u8; 8] {
+    (due.micros().cast_unsigned() ^ SIGN).to_be_bytes()
+}
+
 fn entry_key<'k>(key: &'k mut Vec<u8>, queue: &Queue, due: Timestamp, object: &ObjectName) -> &'k [u8] {
     start_key(key, queue);
-    key.extend_from_slice(&(due.micros().cast_unsigned() ^ SIGN).to_be_bytes());
+    key.extend_from_slice(&time_key(due));
     key.extend_from_slice(object.as_str().as_bytes());
     key
 }
@@ -57,9 +61,11 @@ fn damaged() -> StoreError {
 
 pub(super) fn entries(db: &Connection, query: &DueQuery) -> Result<Vec<DueEntry>> {
     let [low, high] = bounds(&query.queue);
+    let mut start = low.clone();
+    start.extend(query.from.into_iter().flat_map(time_key));
     let mut select =
         db.prepare_cached("SELECT entry FROM due WHERE entry > ? AND entry < ? ORDER BY entry")?;
-    let mut rows = select.query([&low, &high])?;
+    let mut rows = select.query([&start, &high])?;
     let mut entries = Vec::new();
     let mut to_skip = query.offset;
     while entries.len() < query.limit
@@ -94,7 +100,7 @@ pub(super) fn write(db: &Connection, writes: &[Write]) -> Result<HeadChanges> {
         }
     }
     let head = |queue: &Queue| {
-        let first = entries(db, &DueQuery { queue: queue.clone(), offset: 0, limit: 1 })?;
+        let first = entries(db, &DueQuery { queue: queue.clone(), from: None, offset: 0, limit: 1 })?;
         Ok((queue.clone(), first.first().map(|entry| entry.due)))
     };
     touched.into_iter().map(head).collect()

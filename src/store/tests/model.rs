@@ -91,10 +91,14 @@ impl Model {
             entries.sort_by_key(|entry| (entry.due, entry.object.clone()));
             let queries = [(0, usize::MAX), (3, 5)].map(|(offset, limit)| DueQuery {
                 queue: queue.clone(),
+                from: None,
                 offset,
                 limit,
             });
             assert_eq!(store.due(&queries).await.unwrap(), [&entries[..], &entries[3..8]]);
+            let later = entries.partition_point(|entry| entry.due < entries[4].due);
+            let from = DueQuery { queue: queue.clone(), from: Some(entries[4].due), offset: 1, limit: 2 };
+            assert_eq!(store.due(&[from]).await.unwrap(), [&entries[later + 1..later + 3]]);
             heads.entry(queue.family).or_default().push(Head { group: queue.group, due: entries[0].due });
         }
         assert!(store.families().await.unwrap().iter().eq(heads.keys()));
