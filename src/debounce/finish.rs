@@ -24,7 +24,7 @@ pub(crate) enum Ending {
     },
     /// The last failed attempt.
     Dead,
-    /// A rerun whose body has left history, or a delivery that nobody wants any more. Any other delivery that ends so is dead.
+    /// A rerun whose body has left history. Any other delivery that ends so is dead.
     Skipped,
     /// Nobody wants it any more, as when its endpoint has been deleted.
     Discarded,

@@ -133,6 +133,8 @@ impl Change<'_> {
             }
         }
         lane.queued.reveal_front(&mut self.step)?;
+        lane.marks.retain(|mark| !mark.dead);
+        lane.rerun_of = None;
         dropped.iter().for_each(|entry| lane.settle(entry, Outcome::Discarded, &mut self.step));
         Ok(())
     }

@@ -4,6 +4,8 @@
 //! tuning read, and the bodies, which deliveries read. Pending and dead events pin their block.
 
 mod bodies;
+#[cfg(test)]
+mod fuzz;
 mod notes;
 mod reader;
 mod rewrite;

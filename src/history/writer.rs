@@ -14,6 +14,8 @@ use crate::store::{Block, BlockId, Result, StoreError};
 const LEVEL: i32 = 1;
 /// No part that we write is larger. A frame that claims more is damaged.
 const LARGEST_PART: u64 = 1 << 31;
+/// zstd needs four bytes for each 128 KiB.
+const BEST_RATIO: u64 = 1 << 15;
 /// Buffers that one huge event has stretched past this are let go.
 const BUFFER_KEPT: usize = 4 << 20;
 
@@ -92,7 +94,8 @@ pub(super) fn unpack(packed: &[u8]) -> Result<Vec<u8>> {
         return Ok(Vec::new());
     }
     let size = zstd::zstd_safe::get_frame_content_size(packed).ok().flatten();
-    let size = size.filter(|&size| size <= LARGEST_PART).ok_or_else(|| damaged("its size is wrong"))?;
+    let largest = LARGEST_PART.min(packed.len() as u64 * BEST_RATIO);
+    let size = size.filter(|&size| size <= largest).ok_or_else(|| damaged("its size is wrong"))?;
     let raw = DECOMPRESSOR.with_borrow_mut(|decompressor| match decompressor {
         Some(decompressor) => decompressor.decompress(packed, size as usize),
         None => decompressor.insert(Decompressor::new()?).decompress(packed, size as usize),

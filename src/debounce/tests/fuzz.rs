@@ -7,7 +7,7 @@ use fastrand::Rng;
 use super::scene::{fact, report, update};
 use super::seeds;
 use super::simulation::World;
-use crate::debounce::{Blocked, BodyRef, Change, Ending, Lease, Page, Record};
+use crate::debounce::{Blocked, BodyRef, Change, Ending, Lease, Note, Page, Record};
 use crate::event::Collapse;
 use crate::time::Timestamp;
 
@@ -38,6 +38,11 @@ pub(crate) fn mutate(bytes: &[u8], rng: &mut Rng) -> Vec<u8> {
     bytes
 }
 
+/// The first notes of a simulated object.
+pub(crate) fn notes_of_a_life(seed: u64) -> Vec<Note> {
+    World::midway(seed).notes().take(40).cloned().collect()
+}
+
 /// Asks the record for everything, and does everything to it.
 fn exercise(change: &mut Change, rng: &mut Rng) -> Result<(), Blocked> {
     let names: Vec<_> = change.record.lanes.iter().map(|lane| lane.destination.clone()).collect();
@@ -64,6 +69,7 @@ fn exercise(change: &mut Change, rng: &mut Rng) -> Result<(), Blocked> {
             change.finish(name, &report(claim.sequence, endings[rng.usize(..3)]), None);
         }
     }
+    names.iter().filter(|_| rng.bool()).try_for_each(|name| change.abandon(name))?;
     if rng.bool() { change.erase() } else { change.expire(change.step.now - Duration::from_secs(1)) }
 }
 

@@ -30,6 +30,7 @@ pub(super) enum Input {
         force: bool,
     },
     Discard(Destination, Vec<Position>),
+    Abandon(Destination),
     Expire(Timestamp),
     Erase,
 }
@@ -104,6 +105,7 @@ impl Input {
                 _ = change.revive(destination, letters, *force)?
             }
             Self::Discard(destination, letters) => _ = change.discard(destination, letters)?,
+            Self::Abandon(destination) => change.abandon(destination)?,
             Self::Expire(cutoff) => change.expire(*cutoff)?,
             Self::Erase => change.erase()?,
         }

@@ -15,7 +15,7 @@ use self::faults::Fault;
 pub(super) use self::world::World;
 use super::seeds;
 
-const WORLDS: u64 = 250;
+const WORLDS: u64 = 400;
 
 #[test]
 fn every_promise_holds_in_every_world() {

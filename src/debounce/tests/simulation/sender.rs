@@ -79,7 +79,8 @@ fn history(rng: &mut Rng, gathers: bool, mixes_ties: bool) -> Vec<Sent> {
     let mut resources = vec![Resource::default(); 3];
     let mut second = ms(0).seconds() - 10;
     let mut history = Vec::new();
-    for label in 0..rng.usize(2..50) {
+    let longest = pick(rng, &[10, 25, 50]);
+    for label in 0..rng.usize(2..=longest) {
         let subject = if gathers { rng.u32(1..3) } else { 0 };
         let resource = &mut resources[subject as usize];
         let (index, phase) = match pick(rng, types) {

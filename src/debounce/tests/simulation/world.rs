@@ -25,6 +25,12 @@ struct Habits {
     deaths: u8,
     operator: u8,
     waits: u8,
+    /// Of claims and operators' inputs: those that go to the first destination, on top of its share.
+    favours: u8,
+    /// Of reruns, on top of `failures`.
+    rerun_failures: u8,
+    /// Whether the first retries come at once and the rest much later, so that failures pile up.
+    backs_off: bool,
 }
 
 /// An event as history holds it for a replay.
@@ -57,11 +63,14 @@ impl World {
         let mut rig = Rig::at(ms(0) + Duration::from_micros(500));
         rig.cold = rng.bool();
         let habits = Habits {
-            claims: pick(&mut rng, &[2, 20, 50, 70]),
+            claims: pick(&mut rng, &[2, 30, 70, 90]),
             failures: pick(&mut rng, &[0, 20, 60, 95]),
-            deaths: pick(&mut rng, &[0, 10, 60]),
+            deaths: pick(&mut rng, &[0, 0, 10, 80]),
             operator: pick(&mut rng, &[0, 3, 15]),
             waits: pick(&mut rng, &[5, 30, 70]),
+            favours: pick(&mut rng, &[30, 100]),
+            rerun_failures: pick(&mut rng, &[0, 90]),
+            backs_off: rng.bool(),
         };
         let (judge, arrivals) = (Judge::new(sender.uniform), sender.arrivals.into());
         let (witnessed, workers, history, story) = Default::default();
@@ -96,6 +105,10 @@ impl World {
         Ok(())
     }
 
+    pub(in crate::debounce::tests) fn notes(&self) -> impl Iterator<Item = &Note> {
+        self.story.iter().flat_map(|(_, exchange)| &exchange.notes)
+    }
+
     pub(super) fn story(&self) -> String {
         self.story.iter().map(|(now, exchange)| format!("{now:?} {exchange:?}\n")).collect()
     }
@@ -104,13 +117,18 @@ impl World {
         self.rng.u8(..100) < percent
     }
 
+    fn destination(&mut self) -> Destination {
+        if self.happens(self.habits.favours) { DESTINATIONS[0] } else { pick(&mut self.rng, &DESTINATIONS) }
+    }
+
     fn soon(&mut self) -> Timestamp {
         self.rig.now + Duration::from_millis(pick(&mut self.rng, &[0, 1, 100, 400, 1500, 5000]))
     }
 
     fn step(&mut self) -> Verdict {
         if self.happens(self.habits.waits) {
-            let due = self.rig.lane(pick(&mut self.rng, &DESTINATIONS)).due;
+            let destination = self.destination();
+            let due = self.rig.lane(destination).due;
             self.rig.now = match due.filter(|&due| due > self.rig.now && self.rng.bool()) {
                 Some(due) => due - Duration::from_micros(u64::from(self.happens(20))),
                 None => self.soon(),
@@ -137,7 +155,7 @@ impl World {
         }
         let until = self.rig.now + LEASE;
         if self.workers.is_empty() || self.rng.bool() {
-            let destination = DESTINATIONS[self.rng.usize(..5) % 4 % 3];
+            let destination = self.destination();
             return Some(match self.happens(10) {
                 true => Input::Recover,
                 false => Input::Claim(destination, Lease { holder: 1, until }),
@@ -156,25 +174,32 @@ impl World {
     fn ending(&mut self, claim: &Claim) -> Ending {
         if claim.rerun && self.rig.body(claim.event.body).is_none() {
             Ending::Skipped
-        } else if !self.happens(self.habits.failures) {
+        } else if !self.happens(self.habits.failures.max(self.habits.rerun_failures * u8::from(claim.rerun)))
+        {
             Ending::Delivered
         } else if !claim.rerun && self.happens(self.habits.deaths) {
             Ending::Dead
+        } else if self.happens(2) {
+            Ending::Discarded
         } else if self.happens(10) {
             Ending::Postponed { until: self.soon() }
+        } else if self.habits.backs_off {
+            let wait = if claim.attempt < 3 { 0 } else { self.rng.u64(..20_000) };
+            Ending::Retry { at: self.rig.now + Duration::from_millis(wait) }
         } else {
             Ending::Retry { at: self.soon() }
         }
     }
 
     fn operator_input(&mut self) -> Option<Input> {
-        let (destination, force) = (pick(&mut self.rng, &DESTINATIONS), self.happens(30));
+        let (destination, force) = (self.destination(), self.happens(30));
         Some(match self.rng.u8(..40) {
             0 => Input::Erase,
-            1..8 => Input::Expire(self.rig.now - Duration::from_millis(self.rng.u64(1..4000))),
+            1 => Input::Abandon(destination),
+            2..8 => Input::Expire(self.rig.now - Duration::from_millis(self.rng.u64(1..4000))),
             8..13 => Input::Flush(self.rng.bool().then_some(destination)),
             13..20 => Input::Revive { destination, letters: self.letters(destination, 60), force },
-            20..24 => Input::Discard(destination, self.letters(destination, 40)),
+            20..28 => Input::Discard(destination, self.letters(destination, 70)),
             _ => {
                 let recorded = self.history.get(self.rng.usize(..=self.history.len()))?;
                 // A batch is found by its last event, so its other events could be queued twice.
@@ -199,7 +224,7 @@ impl World {
         self.rig.now = self.rig.now + LEASE;
         self.commit(vec![Input::Recover])?;
         self.workers.clear();
-        self.habits.failures = 0;
+        (self.habits.failures, self.habits.rerun_failures) = (0, 0);
         let next =
             |rig: &Rig| DESTINATIONS.into_iter().filter_map(|name| Some((rig.lane(name).due?, name))).min();
         for _ in 0..2000 {

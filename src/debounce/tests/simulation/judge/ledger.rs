@@ -99,6 +99,8 @@ pub(super) struct Ledger {
     pub(super) newest: Option<Delivered>,
     /// Since then, a newer snapshot's run has ended without a result.
     pub(super) newest_is_in_doubt: bool,
+    pub(super) admitted: Events,
+    pub(super) tie_losers: Events,
 }
 
 impl Ledger {
@@ -131,6 +133,7 @@ impl Ledger {
 
     pub(super) fn arrived(&mut self, event: &Rc<Known>, notes: &[&Note]) -> Verdict {
         let (now, timing) = (self.now, event.sent.timing);
+        self.admitted.push(event.clone());
         let burst = self.waiting.iter().position(|owed| owed.gathers(event));
         let is_in_untried_burst = |stamp| {
             burst.is_some_and(|at| self.waiting[at].delivery.is_none() && self.waiting[at].holds(stamp))

@@ -123,6 +123,7 @@ impl Judge {
                 (Input::Discard(at, letters), ..) if *at == name => {
                     ledger.discarded(letters.len(), &notes)?
                 }
+                (Input::Abandon(at), ..) if *at == name => ledger.abandoned(&notes)?,
                 _ => {
                     promise!(2, notes.is_empty(), "{name} was touched by what does not concern it");
                 }
@@ -159,7 +160,7 @@ impl Judge {
             return Ok(None);
         }
         self.seen.extend(sent.identity.id.clone().map(|id| (id, now)));
-        let known = Known::new(sent, event.arrived);
+        let known = Known::new(sent, event.arrived, body);
         promise!(1, self.events.insert(known.stamp, known.clone()).is_none(), "two events share a token");
         Ok(Some(known))
     }

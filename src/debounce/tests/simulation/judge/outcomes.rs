@@ -65,6 +65,9 @@ impl Ledger {
             promise!(7, reason == Reason::Deleted || event.shares_key(&newer), "{} collapsed", event.label());
             let is_true = explains(reason, &event, &newer, burst, at_claim);
             promise!(5, is_true, "{} is not older than {} by {reason:?}", event.label(), newer.label());
+            if at_claim && matches!(reason, Reason::Chain | Reason::Arrival) {
+                self.tie_losers.push(event.clone());
+            }
             if self.waiting[index].holds(newer.stamp) && matches!(outcome, Outcome::Superseded { .. }) {
                 self.waiting[index].merged.push(event);
             }
@@ -126,6 +129,13 @@ impl Ledger {
             promise!(2, name_each(named, &owed.live, settles(Outcome::Discarded)), "a discard went unnoted");
         }
         promise!(2, dead - self.dead.len() == asked, "a dead letter was not discarded");
+        Ok(())
+    }
+
+    pub(super) fn abandoned(&mut self, notes: &[&Note]) -> Verdict {
+        let dropped = self.waiting.drain(..).chain(self.dead.drain(..)).filter(|owed| !owed.is_rerun());
+        let events: Vec<_> = dropped.flat_map(|owed| owed.live).collect();
+        promise!(2, name_each(notes, &events, settles(Outcome::Discarded)), "a discard went unnoted");
         Ok(())
     }
 

@@ -137,10 +137,22 @@ impl Ledger {
         if let Some(previous) =
             previous.filter(|previous| is_legible(previous, rig) && owed.delivery.is_none())
         {
-            let rolls_back = self.uniform && event.leads_to(&previous.0, candidates);
+            let links = [&candidates[..], &self.remembered_links(event, rig)].concat();
+            let rolls_back = self.uniform && event.leads_to(&previous.0, &links);
             promise!(5, !rolls_back, "{} provably came before a delivered event", event.label());
         }
         Ok(())
+    }
+
+    /// The events that lost a tie under this one's key, as long as there have been few enough ties for
+    /// all of them to be remembered.
+    fn remembered_links(&self, event: &Known, rig: &Rig) -> Events {
+        let rivals =
+            |of: &Known| self.admitted.iter().filter(|e| of.shares_key(e) && of.may_chain_with(e)).count();
+        let few_tied = || self.admitted.iter().filter(|event| rivals(event) > 1).nth(8).is_none();
+        let is_link = |loser: &&Rc<Known>| event.shares_key(loser) && rig.body(loser.body).is_some();
+        let links: Events = self.tie_losers.iter().filter(is_link).cloned().collect();
+        if !links.is_empty() && few_tied() { links } else { Events::new() }
     }
 
     /// Whether a newer event has been delivered. `by_arrival` counts one that only arrived later.

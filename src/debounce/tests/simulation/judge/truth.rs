@@ -3,6 +3,7 @@
 use std::rc::Rc;
 use std::time::Duration;
 
+use crate::debounce::BodyRef;
 use crate::debounce::tests::scene::Sent;
 use crate::event::{Collapse, Phase, Tie};
 use crate::time::Timestamp;
@@ -13,14 +14,15 @@ pub(super) struct Known {
     /// The name that notes give it.
     pub(super) stamp: Timestamp,
     pub(super) time: Timestamp,
+    pub(super) body: BodyRef,
 }
 
 pub(super) type Events = Vec<Rc<Known>>;
 
 impl Known {
-    pub(super) fn new(sent: &Sent, stamp: Timestamp) -> Rc<Self> {
+    pub(super) fn new(sent: &Sent, stamp: Timestamp, body: BodyRef) -> Rc<Self> {
         let believed = sent.identity.time.filter(|time| time.since(stamp) <= Duration::from_secs(300));
-        Rc::new(Self { sent: sent.clone(), stamp, time: believed.unwrap_or(stamp) })
+        Rc::new(Self { sent: sent.clone(), stamp, time: believed.unwrap_or(stamp), body })
     }
 
     /// Its place in the sender's true order.
