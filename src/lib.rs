@@ -34,6 +34,8 @@ mod store;
 mod sync;
 mod time;
 mod tls;
+#[cfg(feature = "admin")]
+mod tune;
 
 pub use tokio_util::sync::CancellationToken;
 

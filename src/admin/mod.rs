@@ -14,6 +14,7 @@ mod listener;
 mod metrics;
 pub(crate) mod reconcile;
 mod status;
+mod tune;
 
 use axum::Router;
 use axum::extract::FromRef;
@@ -67,6 +68,7 @@ fn api() -> Routes {
         events::routes(),
         actions::routes(),
         endpoints::routes(),
+        tune::routes(),
     ]
     .into_iter()
     .fold(Routes::new(), Routes::merge)

@@ -1,86 +1,63 @@
-//! `GET /api/tune?source=&since=` gives a [`Report`]. `GET /api/tune/stream` takes the same query and
-//! gives one [`Update`] a line, ending with the report.
+//! Replaying recorded traffic under other windows. The JSON is defined in `tune/report.rs`.
 
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+use std::convert::Infallible;
 
-use crate::operator::view::Time;
+use axum::body::Body;
+use axum::extract::State;
+use axum::response::IntoResponse;
+use futures_util::stream;
+use http::header::CONTENT_TYPE;
+use tokio::sync::watch;
+use utoipa_axum::routes;
 
-/// What other windows would have made of the recorded traffic.
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[schema(as = TuneReport)]
-pub(crate) struct Report {
-    /// The arrivals that were read. Duplicates, filtered events and those without an object are left out.
-    pub(crate) events: u64,
-    /// How many of them were replayed. If fewer, the figures are scaled up from this sample.
-    pub(crate) replayed: u64,
-    /// The first and last arrival, or `null` if there was none.
-    pub(crate) from: Option<Time>,
-    pub(crate) to: Option<Time>,
-    /// Whether history goes back further than was read.
-    pub(crate) truncated: bool,
-    /// Busiest first.
-    pub(crate) series: Vec<Series>,
-    /// To add at the end of the configuration file. Changes to its own rules are comments. May be empty.
-    pub(crate) toml: String,
+use super::{ApiError, Json, Query, Result, Routes};
+use crate::Trailhook;
+use crate::tune::{self, Report, Scope, Update};
+
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(report)).routes(routes!(updates))
 }
 
-/// One event type of one source, or the types that share their deliveries.
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[schema(as = TuneSeries)]
-pub(crate) struct Series {
-    pub(crate) source: String,
-    /// More than one only with `collapse = "object"` or `"batch"`.
-    pub(crate) types: Vec<String>,
-    /// Where the rule that covers these events was written, if one does.
-    pub(crate) rule: Option<String>,
-    pub(crate) events: u64,
-    /// The syncs that there would be with no debounce: one for each event and destination.
-    pub(crate) undebounced: u64,
-    pub(crate) advice: Advice,
-    /// The advice as a sentence.
-    pub(crate) summary: String,
-    /// Under the settings now in force.
-    pub(crate) current: Point,
-    /// With all the recommendations in force together. `null` unless the advice is `change`.
-    pub(crate) recommended: Option<Point>,
-    /// By rising window, then rising max wait. Empty for events that never collapse.
-    pub(crate) curve: Vec<Point>,
+/// What other windows would have made of the recorded traffic
+#[utoipa::path(get, path = "/api/tune", params(Scope),
+    responses((status = OK, description = "The curves and the advice", body = Report)))]
+async fn report(State(trailhook): State<Trailhook>, Query(scope): Query<Scope>) -> Result<Json<Report>> {
+    check(&trailhook, &scope)?;
+    Ok(Json(tune::run(trailhook.engine().clone(), scope, watch::Sender::new(0.0)).await?))
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-#[schema(as = TuneAdvice)]
-pub(crate) enum Advice {
-    Change,
-    Keep,
-    TooLittleTraffic,
-    NoBursts,
-    NeverCollapses,
+/// The same, after lines that tell of its progress
+#[utoipa::path(get, path = "/api/tune/stream", params(Scope), responses(
+    (status = OK, description = "One update a line", body = Update, content_type = "application/x-ndjson")))]
+async fn updates(
+    State(trailhook): State<Trailhook>,
+    Query(scope): Query<Scope>,
+) -> Result<impl IntoResponse> {
+    check(&trailhook, &scope)?;
+    let (progress, done) = watch::channel(0.0);
+    let work = Box::pin(tune::run(trailhook.engine().clone(), scope, progress));
+    let lines = stream::unfold(Some((work, done)), async |state| {
+        let (mut work, mut done) = state?;
+        let (update, state) = tokio::select! {
+            biased;
+            Ok(()) = done.changed() => {
+                let done_so_far = *done.borrow_and_update();
+                (Update::Progress(done_so_far), Some((work, done)))
+            }
+            report = &mut work => {
+                (report.map_or_else(|error| Update::Error(crate::cause::chain(&error)), Update::Report), None)
+            }
+        };
+        Some((Ok::<_, Infallible>(serde_json::to_string(&update).ok()? + "\n"), state))
+    });
+    Ok(([(CONTENT_TYPE, "application/x-ndjson")], Body::from_stream(lines)))
 }
 
-/// What one window and max wait would have done.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
-#[schema(as = TunePoint)]
-pub(crate) struct Point {
-    pub(crate) window_ms: u64,
-    pub(crate) max_wait_ms: u64,
-    /// Deliveries, at all destinations together.
-    pub(crate) syncs: u64,
-    /// The share of `undebounced` that is saved, at most 1. Reruns after late events can take it below 0.
-    pub(crate) saved: f64,
-    /// From an event's arrival to the start of the sync that stands for it.
-    pub(crate) delay_p50_ms: u64,
-    pub(crate) delay_p99_ms: u64,
-}
-
-/// One line of the stream: `{"progress": 0.4}`, `{"report": {…}}` or `{"error": "…"}`.
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-#[schema(as = TuneUpdate)]
-pub(crate) enum Update {
-    /// From 0 to 1.
-    Progress(f64),
-    Report(Report),
-    Error(String),
+fn check(trailhook: &Trailhook, scope: &Scope) -> Result<()> {
+    let config = trailhook.engine().config();
+    let Some(name) = scope.source.as_deref().filter(|&name| !config.sources.contains_key(name)) else {
+        return Ok(());
+    };
+    let known: Vec<&str> = config.sources.keys().map(|name| name.as_str()).collect();
+    Err(ApiError::bad_request(format!("there is no source {name:?}; the sources are {}", known.join(", "))))
 }

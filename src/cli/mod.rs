@@ -30,6 +30,7 @@ mod since;
 mod status;
 mod table;
 mod trace;
+mod tune;
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -86,6 +87,8 @@ enum Command {
     /// Manage the endpoints that accounts have registered
     #[command(subcommand)]
     Endpoints(endpoints::Command),
+    /// Replay recorded traffic under other windows, and recommend one
+    Tune(tune::Args),
     /// Exit 0 if the server on this machine is ready for webhooks, and 1 if not
     Health(health::Args),
     /// Compare the sender's records with yours
@@ -114,6 +117,7 @@ impl Command {
             Self::Pause(args) => pause::run(&args, true, global).await,
             Self::Resume(args) => pause::run(&args, false, global).await,
             Self::Endpoints(command) => endpoints::run(command, global).await,
+            Self::Tune(args) => tune::run(&args, global).await,
             Self::Health(args) => health::run(&args, global).await,
             Self::Recover(args) => recover::run(&args, global).await,
             Self::Reconcile(args) => reconcile::run(&args, global).await,

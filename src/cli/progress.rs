@@ -2,12 +2,14 @@
 
 use std::convert::Infallible;
 use std::fmt::Display;
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, anyhow};
 use http::Method;
 use indicatif::ProgressBar;
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::client::Client;
 use super::output;
@@ -60,8 +62,20 @@ pub(super) async fn during<T, P: Display>(work: impl Future<Output = T>, progres
 
 /// Starts long work on the server, shows its progress, and gives its result.
 pub(super) async fn follow(client: &Client, path: &str, body: &impl Serialize) -> anyhow::Result<Line> {
-    let mut reply =
-        client.send(client.request(Method::POST, path).json(body)).await.map_err(could_not_run)?;
+    let reply = client.send(client.request(Method::POST, path).json(body)).await.map_err(could_not_run)?;
+    let interpret = |line| match line {
+        Line::Progress(progress) => Continue(progress.to_string()),
+        Line::Error(error) => Break(Err(error)),
+        result => Break(Ok(result)),
+    };
+    watch(reply, interpret).await
+}
+
+/// Reads a reply of JSON lines, each of which is progress to show, the result, or the server's error.
+pub(super) async fn watch<L: DeserializeOwned, T>(
+    mut reply: reqwest::Response,
+    interpret: impl Fn(L) -> ControlFlow<Result<T, String>, String>,
+) -> anyhow::Result<T> {
     let (mut spinner, mut line) = (Spinner::new(), Vec::new());
     loop {
         let chunk =
@@ -70,12 +84,10 @@ pub(super) async fn follow(client: &Client, path: &str, body: &impl Serialize) -
         for piece in chunk.split_inclusive(|byte| *byte == b'\n') {
             line.extend_from_slice(piece);
             if piece.ends_with(b"\n") {
-                match serde_json::from_slice(&std::mem::take(&mut line))
-                    .context("cannot read the server's answer")?
-                {
-                    Line::Progress(progress) => spinner.show(progress),
-                    Line::Error(error) => bail!("{}", output::printable(&error)),
-                    result => return Ok(result),
+                let read = serde_json::from_slice(&std::mem::take(&mut line));
+                match interpret(read.context("cannot read the server's answer")?) {
+                    Continue(progress) => spinner.show(progress),
+                    Break(result) => return result.map_err(|error| anyhow!(output::printable(&error))),
                 }
             }
         }

@@ -118,6 +118,6 @@ async fn records(partition: &dyn Partition, names: Vec<ObjectName>) -> Result<Ve
     Ok(decoded.collect())
 }
 
-fn millis(span: std::time::Duration) -> u64 {
+pub(crate) fn millis(span: std::time::Duration) -> u64 {
     u64::try_from(span.as_millis()).unwrap_or(u64::MAX)
 }

@@ -1,5 +1,6 @@
 //! Integration tests. They are one binary, so that the crate is linked once.
 
+mod batches;
 mod bursts;
 mod command_destination;
 mod command_line;
@@ -17,4 +18,5 @@ mod reconcile;
 mod retries;
 mod serve;
 mod support;
+mod tune;
 mod url_destination;
