@@ -5,6 +5,8 @@
 
 mod actions;
 mod auth;
+#[cfg(feature = "dashboard")]
+mod dashboard;
 pub(crate) mod endpoints;
 mod error;
 mod events;
@@ -12,9 +14,12 @@ mod extract;
 #[cfg(feature = "cli")]
 mod listener;
 mod metrics;
+mod readings;
 pub(crate) mod reconcile;
 mod status;
 mod tune;
+
+use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::FromRef;
@@ -42,6 +47,7 @@ use crate::operator::Operator;
 pub(crate) struct Admin {
     trailhook: Trailhook,
     operator: Operator,
+    recorder: Arc<readings::Recorder>,
 }
 
 impl FromRef<Admin> for Operator {
@@ -64,6 +70,7 @@ fn api() -> Routes {
     [
         // One line for each module.
         reconcile::routes(),
+        readings::routes(),
         status::routes(),
         events::routes(),
         actions::routes(),
@@ -76,6 +83,9 @@ fn api() -> Routes {
 
 /// What needs no token, and so must hold no data: the dashboard's own files.
 fn pages() -> Router<Admin> {
+    #[cfg(feature = "dashboard")]
+    return dashboard::routes();
+    #[cfg(not(feature = "dashboard"))]
     Router::new()
 }
 
@@ -119,7 +129,11 @@ impl Trailhook {
             .layer(map_response(keep_private))
             .reset_fallback()
             .merge(pages)
-            .with_state(Admin { trailhook: self.clone(), operator: Operator::new(self.engine().clone()) })
+            .with_state(Admin {
+                trailhook: self.clone(),
+                operator: Operator::new(self.engine().clone()),
+                recorder: readings::Recorder::start(self.engine().clone()),
+            })
     }
 }
 

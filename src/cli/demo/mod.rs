@@ -15,6 +15,7 @@ use http_body_util::{BodyExt, Full};
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::TokioExecutor;
+use secrecy::ExposeSecret;
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
@@ -79,6 +80,7 @@ pub(super) async fn run(args: &Args, global: &Global) -> anyhow::Result<ExitCode
         _ => None,
     })?;
     let server = Server::start(config.clone()).await?;
+    let link = format!("http://{}/#token={}", server.admin_address, server.admin_token.expose_secret());
     let client = Client::builder(TokioExecutor::new()).build_http();
     let senders = Senders { config: config.clone(), address: server.address, client };
     let mut demo = Demo { senders, synced: app::start(app, config), json: global.json };
@@ -89,7 +91,7 @@ pub(super) async fn run(args: &Args, global: &Global) -> anyhow::Result<ExitCode
         let _stop_afterwards = stop.drop_guard_ref();
         let script = async {
             demo.tour().await?;
-            if keeps_running { demo.feed().await } else { Ok(()) }
+            if keeps_running { demo.feed(&link).await } else { Ok(()) }
         };
         tokio::select! {
             result = script => result,
