@@ -13,6 +13,7 @@ use serde::Serialize;
 use tokio::net::TcpListener;
 use tokio::sync::mpsc::{self, UnboundedReceiver};
 
+use super::records::Records;
 use super::scenes;
 use crate::config::Config;
 use crate::route;
@@ -37,10 +38,13 @@ pub(super) struct Synced {
     pub(super) refused: bool,
 }
 
-/// Takes deliveries at `/{source}`, and checks their signatures as a real handler would.
-pub(super) fn start(listener: TcpListener, config: Config) -> UnboundedReceiver<Synced> {
+/// Takes deliveries at `/{source}`, and checks their signatures as a real handler would. It lists its own
+/// rows at `/ours`, and the sender's at `/theirs`.
+pub(super) fn start(listener: TcpListener, config: Config, theirs: Records) -> UnboundedReceiver<Synced> {
     let (synced, seen) = mpsc::unbounded_channel();
     let (config, failures) = (Arc::new(config), Arc::new(Mutex::new(HashMap::<String, u32>::new())));
+    let ours = Records::default();
+    let listings = Router::new().route("/theirs", theirs.listing()).route("/ours", ours.clone().listing());
     let handler = async move |Path(source): Path<String>, request: Parts, body: Bytes| {
         let verify = |source| route::admit(&config, source, &request, body.clone(), Timestamp::now()).ok();
         if config.sources.get(source.as_str()).and_then(|source| verify(source)).is_none() {
@@ -66,9 +70,10 @@ pub(super) fn start(listener: TcpListener, config: Config) -> UnboundedReceiver<
         if refused {
             (StatusCode::INTERNAL_SERVER_ERROR, "deadlock detected")
         } else {
+            ours.write(&body);
             (StatusCode::OK, "synced")
         }
     };
-    tokio::spawn(axum::serve(listener, Router::new().route("/{source}", post(handler))).into_future());
+    tokio::spawn(axum::serve(listener, listings.route("/{source}", post(handler))).into_future());
     seen
 }

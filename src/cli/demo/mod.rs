@@ -1,6 +1,8 @@
 //! `trailhook demo`: the real server on a temporary store, with senders in front and an app behind.
 
 mod app;
+mod customer;
+mod records;
 mod scenes;
 
 use std::io::{self, IsTerminal};
@@ -25,6 +27,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use self::app::Synced;
+use self::records::Records;
 use self::scenes::{SCENES, Scene, Webhook};
 use super::serve::{Server, StopSignals};
 use super::{Global, output};
@@ -47,6 +50,19 @@ github = { provider = "github", secret = "${SECRET}", window = "1s", rules = [{ 
 billing = { url = "${APP}/stripe", sources = ["stripe"], retries = ["1s", "2s"] }
 orders = { url = "${APP}/shopify", sources = ["shopify"], retries = ["1s", "2s"] }
 deploy = { url = "${APP}/github", sources = ["github"], retries = ["1s", "2s"] }
+
+[endpoints]
+sources = ["shopify"]
+allow_networks = ["127.0.0.1/32"]
+ca_file = "${CA_FILE}"
+retries = ["5s", "10s", "20s", "40s"]
+
+[reconcile.subscriptions]
+source = "stripe"
+theirs = { url = "${APP}/theirs" }
+ours = { url = "${APP}/ours" }
+fields = ["status", "quantity"]
+every = "20s"
 "#;
 const FIRST_NUMBER: u32 = 1_001;
 /// One burst in this many ends as a dead letter.
@@ -72,18 +88,24 @@ pub(super) async fn run(args: &Args, global: &Global) -> anyhow::Result<ExitCode
     let app = TcpListener::bind("127.0.0.1:0").await?;
     let (app_url, mut secret) = (format!("http://{}", app.local_addr()?), [0; 16]);
     getrandom::fill(&mut secret).map_err(|error| anyhow::anyhow!("cannot make a secret: {error}"))?;
+    let ca_file = folder.path().join("customer.pem");
+    let customer = customer::start(&ca_file).await?;
     // Not the process's environment, in which TRAILHOOK_STORE may name a real store.
     let config = Config::from_toml_in(CONFIG, &|name| match name {
         "STORE" => Some(folder.path().join("store").display().to_string()),
+        "CA_FILE" => Some(ca_file.display().to_string()),
         "APP" => Some(app_url.clone()),
         "SECRET" => Some(hex::encode(secret)),
         _ => None,
     })?;
     let server = Server::start(config.clone()).await?;
+    customer::register(&server.trailhook, customer).await?;
     let link = format!("http://{}/#token={}", server.admin_address, server.admin_token.expose_secret());
     let client = Client::builder(TokioExecutor::new()).build_http();
-    let senders = Senders { config: config.clone(), address: server.address, client };
-    let mut demo = Demo { senders, synced: app::start(app, config), json: global.json };
+    let senders =
+        Senders { config: config.clone(), address: server.address, client, records: Records::default() };
+    let synced = app::start(app, config, senders.records.clone());
+    let mut demo = Demo { senders, synced, json: global.json };
     let keeps_running = args.keep_running || (!args.once && !global.json && io::stdout().is_terminal());
 
     let stop = CancellationToken::new();
@@ -138,6 +160,7 @@ impl Demo {
     /// Sends a burst, and shows deliveries until the one with its final state.
     async fn play(&mut self, scene: &Scene) -> anyhow::Result<Vec<Synced>> {
         self.say(format_args!("\n{}", scene.story))?;
+        scene.webhooks.iter().for_each(|webhook| self.senders.records.write(&webhook.body));
         let started = Instant::now();
         let row = |what: &str, event_type: &str, state: &str, remark: &str| {
             let row = format!(
@@ -172,8 +195,8 @@ impl Demo {
         }
     }
 
-    async fn feed(&mut self) -> anyhow::Result<()> {
-        self.say("More traffic follows, with a dead letter now and then. Ctrl-C ends it.\n")?;
+    async fn feed(&mut self, link: &str) -> anyhow::Result<()> {
+        self.say(format_args!("More traffic follows, with a dead letter now and then. Watch it in the dashboard:\n\n  {link}\n\nCtrl-C ends it.\n"))?;
         let (mut bursts, mut number) = (JoinSet::new(), FIRST_NUMBER);
         let mut pace = tokio::time::interval(Duration::from_millis(1_500));
         loop {
@@ -183,9 +206,9 @@ impl Demo {
                     bursts.spawn(self.senders.clone().send_burst(number));
                 }
                 Some(sent) = bursts.join_next() => sent??,
-                Some(synced) = self.synced.recv() => {
-                    let what = if synced.refused { "FAILED" } else { "delivered" };
-                    self.say(format!("  {what:<9}  {:<40}  {}", synced.key, standing(&synced)).trim_end())?;
+                // Only failures, so that the link stays on the screen.
+                Some(synced) = self.synced.recv() => if synced.refused {
+                    self.say(format_args!("  FAILED  {}", synced.key))?;
                 }
             }
         }
@@ -202,6 +225,7 @@ struct Senders {
     config: Config,
     address: SocketAddr,
     client: Client<HttpConnector, Full<Bytes>>,
+    records: Records,
 }
 
 impl Senders {
@@ -233,6 +257,7 @@ impl Senders {
         {
             last.body[app::TROUBLE] = true.into();
         }
+        scene.webhooks.iter().for_each(|webhook| self.records.write(&webhook.body));
         for &index in scene.arrivals {
             self.send(scene.source, &scene.webhooks[index]).await?;
             sleep(Duration::from_secs_f64(0.02 + 1.5 * fastrand::f64().powi(4))).await;

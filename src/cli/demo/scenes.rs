@@ -4,6 +4,9 @@ use serde_json::{Value, json};
 
 use crate::time::Timestamp;
 
+/// The tenant of the orders.
+pub(super) const SHOP: &str = "demo.myshopify.com";
+
 /// One webhook, before it is signed.
 #[derive(Clone)]
 pub(super) struct Webhook {
@@ -86,7 +89,7 @@ fn order(number: u32) -> Scene {
         let (event_type, time) = (format!("orders/{action}"), Timestamp::from_seconds(started + second).to_string());
         let headers = vec![
             ("x-shopify-topic", event_type.clone()),
-            ("x-shopify-shop-domain", "demo.myshopify.com".to_owned()),
+            ("x-shopify-shop-domain", SHOP.to_owned()),
             ("x-shopify-webhook-id", format!("order-{number}-{second}")),
             ("x-shopify-triggered-at", time.clone()),
         ];
