@@ -4,6 +4,7 @@ mod batches;
 mod bursts;
 mod command_destination;
 mod command_line;
+mod dashboard;
 mod demo;
 mod deployment;
 mod faults;

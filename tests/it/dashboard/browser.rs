@@ -51,13 +51,15 @@ impl Browser {
         let port = lines.find_map(|line| Some(line.split_once("successfully on port ")?.1.replace('.', "")));
         std::thread::spawn(move || lines.count());
 
+        #[allow(deprecated, reason = "ring is the one provider that is built")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let client = reqwest::Client::builder().no_proxy().timeout(2 * PATIENCE).build().unwrap();
         let session = format!("http://127.0.0.1:{}/session", port.expect("chromedriver did not start"));
         let mut browser = Self { driver, client, session, _files: files, _turn: turn };
         // Chromium refuses to start its sandbox as root.
         let args: Vec<_> = FLAGS.into_iter().chain(geteuid().is_root().then_some("--no-sandbox")).collect();
-        let wanted = json!({"goog:chromeOptions": {"args": args}, "goog:loggingPrefs": {"browser": "SEVERE"}});
+        let wanted =
+            json!({"goog:chromeOptions": {"args": args}, "goog:loggingPrefs": {"browser": "SEVERE"}});
         let created = browser.must("", json!({"capabilities": {"alwaysMatch": wanted}})).await;
         browser.session = format!("{}/{}", browser.session, created["sessionId"].as_str().unwrap());
         browser
@@ -101,7 +103,9 @@ impl Browser {
 
     /// Waits for an element that matches the CSS selector and shows this text, and gives all its text.
     pub(super) async fn see(&self, selector: &str, text: &str) -> String {
-        let look = async || self.eval(&format!("{}?.innerText", find(selector, text))).await.as_str().map(Into::into);
+        let look = async || {
+            self.eval(&format!("{}?.innerText", find(selector, text))).await.as_str().map(Into::into)
+        };
         self.until(&format!("{text:?} in {selector}"), look).await
     }
 
@@ -117,7 +121,8 @@ impl Browser {
 
     /// Types into whatever has the focus.
     pub(super) async fn press(&self, keys: &str) {
-        let strokes = keys.chars().flat_map(|key| ["keyDown", "keyUp"].map(|way| json!({"type": way, "value": key})));
+        let strokes =
+            keys.chars().flat_map(|key| ["keyDown", "keyUp"].map(|way| json!({"type": way, "value": key})));
         let keyboard = json!({"type": "key", "id": "keyboard", "actions": strokes.collect::<Vec<_>>()});
         self.must("/actions", json!({"actions": [keyboard]})).await;
     }
@@ -126,7 +131,8 @@ impl Browser {
     pub(super) async fn tab_to(&self, name: &str) {
         let step = async || {
             self.press(TAB).await;
-            let focused = self.eval("document.activeElement.ariaLabel ?? document.activeElement.innerText").await;
+            let focused =
+                self.eval("document.activeElement.ariaLabel ?? document.activeElement.innerText").await;
             (focused == name).then_some(())
         };
         self.until(&format!("the focus to reach {name:?}"), step).await;
@@ -137,6 +143,10 @@ impl Browser {
         self.must("/goog/cdp/execute", json!({"cmd": command, "params": params})).await;
     }
 
+    pub(super) async fn see_error(&self, text: &str) {
+        self.until(text, async || self.errors().await.concat().contains(text).then_some(())).await;
+    }
+
     /// Uncaught exceptions, policy violations and failed requests since the last call.
     pub(super) async fn errors(&self) -> Vec<String> {
         let log = self.must("/se/log", json!({"type": "browser"})).await;
@@ -145,7 +155,11 @@ impl Browser {
 }
 
 fn find(selector: &str, text: &str) -> String {
-    format!("[...document.querySelectorAll({})].find((it) => it.innerText.includes({}))", json!(selector), json!(text))
+    format!(
+        "[...document.querySelectorAll({})].find((it) => it.innerText.includes({}))",
+        json!(selector),
+        json!(text)
+    )
 }
 
 impl Drop for Browser {
