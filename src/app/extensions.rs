@@ -16,7 +16,7 @@ use crate::store::Store;
 pub(super) struct Extensions {
     pub(super) directory: Arc<Directory>,
     #[cfg(feature = "nats")]
-    bus: Option<Bus>,
+    bus: Option<Arc<Bus>>,
 }
 
 impl Extensions {

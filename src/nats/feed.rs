@@ -1,7 +1,9 @@
 //! One durable consumer. A message is acknowledged only after its commit, and is otherwise left to NATS.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use async_nats::Error as BoxError;
 use async_nats::jetstream::consumer::pull::{self, Stream};
 use async_nats::jetstream::consumer::{AckPolicy, PullConsumer};
 use async_nats::jetstream::context::GetStreamByNameErrorKind;
@@ -12,7 +14,7 @@ use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::message;
+use super::{Bus, message};
 use crate::config::nats::Feed;
 use crate::engine::{Engine, EngineError};
 use crate::event::Arrival;
@@ -30,21 +32,22 @@ const RETRY: Duration = Duration::from_secs(1);
 const SET_ASIDE: Duration = Duration::from_secs(600);
 const LAST_ACKS: Duration = Duration::from_secs(2);
 
-type BoxError = Box<dyn std::error::Error + Send + Sync>;
 /// A message, and the events in it.
 type Read = (Message, Vec<Arrival>);
 
-pub(super) async fn run(jetstream: Context, feed: Feed, engine: Engine, stop: CancellationToken) {
+pub(super) async fn run(bus: Arc<Bus>, feed: Feed, engine: Engine, stop: CancellationToken) {
     // While one batch is committed, the next is read.
     let (batches, mut to_store) = mpsc::channel::<Vec<Read>>(1);
     let read = async {
-        stop.run_until_cancelled(keep_reading(&jetstream, &feed, &engine, batches)).await;
+        stop.run_until_cancelled(keep_reading(&bus, &feed, &engine, batches)).await;
     };
     let store = async {
         while let Some(batch) = to_store.recv().await {
             store(&engine, batch, &stop).await;
         }
-        let _ = jetstream.client().flush().await;
+        if let Some(jetstream) = bus.jetstream.get() {
+            let _ = jetstream.client().flush().await;
+        }
     };
     // With NATS down, the last acknowledgements cannot go. Their messages come again, as duplicates.
     let given_up = async {
@@ -57,10 +60,10 @@ pub(super) async fn run(jetstream: Context, feed: Feed, engine: Engine, stop: Ca
     }
 }
 
-async fn keep_reading(jetstream: &Context, feed: &Feed, engine: &Engine, batches: mpsc::Sender<Vec<Read>>) {
+async fn keep_reading(bus: &Bus, feed: &Feed, engine: &Engine, batches: mpsc::Sender<Vec<Read>>) {
     let mut last_cause = String::new();
     loop {
-        let error = match subscribe(jetstream, feed).await {
+        let error = match subscribe(bus, feed).await {
             Ok(messages) => {
                 last_cause.clear();
                 tracing::info!(source = %feed.source, subject = feed.subject, "taking events from NATS");
@@ -77,7 +80,8 @@ async fn keep_reading(jetstream: &Context, feed: &Feed, engine: &Engine, batches
     }
 }
 
-async fn subscribe(jetstream: &Context, feed: &Feed) -> Result<Stream, BoxError> {
+async fn subscribe(bus: &Bus, feed: &Feed) -> Result<Stream, BoxError> {
+    let jetstream = bus.jetstream().await?;
     let consumer = consumer(jetstream, feed).await?;
     let config = &consumer.cached_info().config;
     // Under any other policy, a message could count as acknowledged before it is stored.

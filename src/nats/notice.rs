@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use async_nats::jetstream::Context;
 use async_nats::jetstream::context::GetStreamByNameErrorKind;
 use async_nats::jetstream::message::PublishMessage;
 use async_trait::async_trait;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
+use super::Bus;
 use crate::config::{self, DestinationConfig, SourceConfig};
 use crate::destination::{Attempt, Delivery, Verdict};
 use crate::engine::{Death, Outlet, Target, queues};
@@ -20,15 +20,15 @@ const EVENT_TYPE: &str = "trailhook.dead_letter";
 const LONGEST_ERROR: usize = 512;
 
 struct Notices {
-    jetstream: Context,
+    bus: Arc<Bus>,
     subject: String,
     settings: DestinationConfig,
 }
 
-pub(super) fn outlet(jetstream: Context, subject: String) -> Outlet {
+pub(super) fn outlet(bus: Arc<Bus>, subject: String) -> Outlet {
     let mut settings = DestinationConfig::new(LANE, config::Target::Handler);
     settings.retries.splice(..0, [1, 2, 5].map(Duration::from_secs));
-    Outlet { family: LANE.into(), target: Arc::new(Notices { jetstream, subject, settings }), probes: true }
+    Outlet { family: LANE.into(), target: Arc::new(Notices { bus, subject, settings }), probes: true }
 }
 
 #[async_trait]
@@ -80,14 +80,15 @@ impl Notices {
     /// Only a stream acknowledges. Waiting for that without one would send subscribers every retry.
     async fn publish(&self, delivery: &Delivery) -> Result<String, async_nats::Error> {
         let (subject, body) = (self.subject.clone(), delivery.body().clone());
-        match self.jetstream.stream_by_subject(&subject).await {
+        let jetstream = self.bus.jetstream().await?;
+        match jetstream.stream_by_subject(&subject).await {
             Ok(stream) => {
                 let message = PublishMessage::build().payload(body).message_id(delivery.id());
-                self.jetstream.send_publish(subject, message).await?.await?;
+                jetstream.send_publish(subject, message).await?.await?;
                 Ok(format!("stored in the stream {stream}"))
             }
             Err(error) if error.kind() == GetStreamByNameErrorKind::NotFound => {
-                let client = self.jetstream.client();
+                let client = jetstream.client();
                 client.publish(subject, body).await?;
                 client.flush().await?;
                 Ok("published; no stream holds the subject, so only those listening have it".into())
