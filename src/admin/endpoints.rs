@@ -10,7 +10,6 @@ use utoipa_axum::routes;
 
 use super::{ApiError, Json, Path, Query, Result, Routes};
 use crate::Trailhook;
-use crate::debounce::Ending;
 use crate::endpoints::manage::{Fields, Holder, ManageError, Refusal, Tried};
 use crate::operator::view::{Object, Time};
 
@@ -174,14 +173,7 @@ impl From<EndpointFields> for Fields {
 
 impl From<Tried> for EndpointAttempt {
     fn from(Tried { object, attempt }: Tried) -> Self {
-        let (result, retry_at) = match attempt.ending {
-            Ending::Delivered => ("delivered", None),
-            Ending::Retry { at } => ("retry", Some(Time(at))),
-            Ending::Postponed { until } => ("postponed", Some(Time(until))),
-            Ending::Dead => ("dead", None),
-            Ending::Skipped => ("skipped", None),
-            Ending::Discarded => ("discarded", None),
-        };
+        let (result, retry_at) = crate::operator::result_of(attempt.ending);
         Self {
             delivery_id: crate::engine::delivery_id(&object, attempt.delivery).into(),
             object: (&object).into(),
@@ -189,7 +181,7 @@ impl From<Tried> for EndpointAttempt {
             started: Time(attempt.started),
             took_ms: attempt.took.as_micros() as f64 / 1e3,
             result: result.into(),
-            retry_at,
+            retry_at: retry_at.map(Time),
             status: attempt.status,
             detail: attempt.detail.into(),
         }

@@ -194,15 +194,20 @@ fn cause(fate: &Fate) -> Option<(Timestamp, &'static str, &'static str)> {
     Some((other, word, why))
 }
 
-fn attempt(object: &ObjectName, note: &AttemptNote, sent: Option<Body>) -> Attempt {
-    let (result, retry_at) = match note.ending {
+/// The word for how an attempt ended, and when the next is due.
+pub(crate) fn result_of(ending: Ending) -> (&'static str, Option<Timestamp>) {
+    match ending {
         Ending::Delivered => ("delivered", None),
         Ending::Retry { at } => ("retry", Some(at)),
         Ending::Postponed { until } => ("postponed", Some(until)),
         Ending::Dead => ("dead", None),
         Ending::Skipped => ("skipped", None),
         Ending::Discarded => ("discarded", None),
-    };
+    }
+}
+
+fn attempt(object: &ObjectName, note: &AttemptNote, sent: Option<Body>) -> Attempt {
+    let (result, retry_at) = result_of(note.ending);
     Attempt {
         delivery_id: delivery_id(object, note.delivery).into(),
         sequence: note.sequence.to_string(),
