@@ -1,11 +1,12 @@
 //! Keeps URLs that customers wrote away from the operator's own networks.
 
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, ToSocketAddrs};
 use std::sync::LazyLock;
 
 use async_trait::async_trait;
 use ipnet::IpNet;
+use tokio::sync::Semaphore;
 
 use crate::destination::url::Network;
 
@@ -42,6 +43,9 @@ static RANGES: LazyLock<Vec<(IpNet, &str)>> = LazyLock::new(|| {
     let ranges = CLOSED.iter().flat_map(|(kind, ranges)| ranges.iter().map(move |range| (range, *kind)));
     ranges.map(|(range, kind)| (range.parse().expect("the table is valid"), kind)).collect()
 });
+
+/// A lookup that hangs cannot be cancelled. Half of tokio's blocking threads are left for the store.
+static LOOKUPS: Semaphore = Semaphore::const_new(256);
 
 const METADATA_NAMES: [&str; 4] = ["metadata", "metadata.goog", "metadata.google.internal", "instance-data"];
 
@@ -92,10 +96,15 @@ fn behind_gateway(address: Ipv6Addr) -> Option<Ipv4Addr> {
 #[async_trait]
 impl Network for Guard {
     async fn lookup(&self, host: &str) -> io::Result<Vec<IpAddr>> {
-        match self.known(host) {
-            Some(addresses) => Ok(addresses),
-            None => crate::destination::url::resolve(host).await,
+        if let Some(addresses) = self.known(host) {
+            return Ok(addresses);
         }
+        let (turn, host) = (LOOKUPS.acquire().await.map_err(io::Error::other)?, host.to_owned());
+        let lookup = move || {
+            let _turn = turn;
+            Ok((host, 0).to_socket_addrs()?.map(|address| address.ip()).collect())
+        };
+        tokio::task::spawn_blocking(lookup).await?
     }
 
     /// Customers may be shown the error, so it does not say what an internal name resolves to.

@@ -123,7 +123,13 @@ impl Explanation {
             let body = transformed.map(|payload| String::from_utf8_lossy(&payload.body).into_owned());
             Outcome { name: config.name.clone(), filtered, body }
         };
-        let destinations = destinations.iter().map(&mut outcome).collect();
+        let mut destinations: Vec<_> = destinations.iter().map(&mut outcome).collect();
+        if config.endpoints.declared {
+            let (to, rule) = (&config.endpoints.delivery, rule.unwrap_or(&source.defaults));
+            let filtered = why_filtered(to, source, rule, &identity.event_type, &fields)
+                .or_else(|| object.tenant().is_empty().then(|| "the event names no account".to_owned()));
+            destinations.push(Outcome { name: to.name.clone(), filtered, body: None });
+        }
         let id = object.has_object().then(|| object.id().into_owned());
         Self {
             file: path.display().to_string(),

@@ -32,17 +32,12 @@ type BoxError = Box<dyn Error + Send + Sync>;
 pub(crate) trait Network: Send + Sync {
     /// The addresses of a host name. A connection goes to one of these, with no second lookup.
     async fn lookup(&self, host: &str) -> io::Result<Vec<IpAddr>> {
-        resolve(host).await
+        Ok(tokio::net::lookup_host((host, 0)).await?.map(|address| address.ip()).collect())
     }
 
     /// Asked about an address in a URL, and about every address of a name. One refusal refuses the
     /// name. The error goes to the trace.
     fn check(&self, address: IpAddr) -> Result<(), String>;
-}
-
-/// Asks the system's resolver.
-pub(crate) async fn resolve(host: &str) -> io::Result<Vec<IpAddr>> {
-    Ok(tokio::net::lookup_host((host, 0)).await?.map(|address| address.ip()).collect())
 }
 
 /// For URLs that the operator wrote.

@@ -14,7 +14,7 @@ use std::borrow::Cow;
 use secrecy::SecretString;
 
 pub(crate) use self::address::Address;
-pub(crate) use self::connect::{Network, resolve};
+pub(crate) use self::connect::Network;
 pub(crate) use self::sender::{Post, Sender};
 #[cfg(any(feature = "nats", feature = "postgres"))]
 pub(crate) use self::trust::Trust;
