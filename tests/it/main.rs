@@ -7,6 +7,7 @@ mod command_line;
 mod dashboard;
 mod demo;
 mod deployment;
+mod dispatch;
 mod faults;
 mod first_steps;
 mod identity;

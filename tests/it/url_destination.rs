@@ -1,14 +1,9 @@
 //! What a URL is sent, and over what connection.
 
-use std::sync::Arc;
-
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair, date_time_ymd};
 use serde_json::json;
-use tokio_rustls::TlsAcceptor;
-use tokio_rustls::rustls::ServerConfig;
-use tokio_rustls::rustls::pki_types::PrivateKeyDer;
 
 use crate::support::{
     Answer, Event, Receiver, SECRET, Store, TestApp, assert_mentions, hmac_sha256, on_both_stores, refusal,
@@ -99,19 +94,9 @@ fn certificate(name: &str, is_authority: bool) -> CertificateParams {
     params
 }
 
-fn tls_receiver(certificate: &rcgen::Certificate, key: &KeyPair) -> Receiver {
-    let key = PrivateKeyDer::try_from(key.serialize_der()).unwrap();
-    #[allow(deprecated, reason = "it picks ring, which is the one provider that is built")]
-    let config =
-        ServerConfig::builder().with_no_client_auth().with_single_cert(vec![certificate.der().clone()], key);
-    let receiver = Receiver::down();
-    receiver.come_up(Some(TlsAcceptor::from(Arc::new(config.unwrap()))));
-    receiver
-}
-
 /// Whether an event reaches a server that shows `shown`, when `ca_file` holds `trusted`.
 async fn is_believed(shown: &rcgen::Certificate, key: &KeyPair, trusted: &str) -> bool {
-    let receiver = tls_receiver(shown, key);
+    let receiver = Receiver::with_tls(shown, key);
     let config = format!(
         "destinations.app = {{ url = 'https://{}', ca_file = 'ca.pem', retries = [] }}",
         receiver.address

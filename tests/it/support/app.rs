@@ -99,6 +99,12 @@ impl Setup {
         lay(toml.replace("{receiver}", &self.receiver.url()).parse().unwrap(), &mut self.config);
     }
 
+    /// Takes a whole table out of the configuration.
+    pub(crate) fn without(mut self, table: &str) -> Self {
+        self.config.remove(table).unwrap();
+        self
+    }
+
     /// Sets the window of every source so far. The max wait is a minute.
     pub(crate) fn window(mut self, window: Duration) -> Self {
         for name in self.config["sources"].as_table().unwrap().clone().keys() {

@@ -3,6 +3,7 @@
 
 mod admin;
 mod app;
+pub(crate) mod nats;
 mod node;
 mod postgres;
 pub(crate) mod proxy;

@@ -17,6 +17,8 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpSocket;
 use tokio::sync::watch;
 use tokio_rustls::TlsAcceptor;
+use tokio_rustls::rustls::ServerConfig;
+use tokio_rustls::rustls::pki_types::PrivateKeyDer;
 use tokio_util::sync::CancellationToken;
 
 use super::PATIENCE;
@@ -144,6 +146,18 @@ impl Receiver {
     pub(crate) fn start() -> Self {
         let receiver = Self::down();
         receiver.come_up(None);
+        receiver
+    }
+
+    /// One that speaks HTTPS, and shows this certificate.
+    pub(crate) fn with_tls(certificate: &rcgen::Certificate, key: &rcgen::KeyPair) -> Self {
+        let key = PrivateKeyDer::try_from(key.serialize_der()).unwrap();
+        #[allow(deprecated, reason = "it picks ring, which is the one provider that is built")]
+        let config = ServerConfig::builder()
+            .with_no_client_auth()
+            .with_single_cert(vec![certificate.der().clone()], key);
+        let receiver = Self::down();
+        receiver.come_up(Some(TlsAcceptor::from(Arc::new(config.unwrap()))));
         receiver
     }
 
