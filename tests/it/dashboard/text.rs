@@ -39,7 +39,7 @@ async fn markup_and_terminal_escapes_show_as_text_on_every_page() {
         assert_eq!(browser.eval("document.querySelectorAll('main img, main script').length").await, 0);
     }
     browser.go("events").await;
-    browser.click("td a", "(no type)").await;
+    browser.click("td a", "unknown").await;
     browser.see("pre.body", &format!("not JSON {shown}")).await;
     browser.assert_no_errors().await;
 }
