@@ -36,12 +36,14 @@ enum Failure {
     Final(StoreError),
 }
 
+type Connected = (Arc<Primary>, MultiplexedConnection);
+
 pub(super) struct Link {
     pub(super) keys: Keys,
     topology: Arc<Topology>,
     partition: usize,
     /// A dedicated handle's own connection. Other handles borrow from the primary's pool.
-    own: Option<Mutex<Option<(Arc<Primary>, MultiplexedConnection)>>>,
+    own: Option<Mutex<Option<Connected>>>,
 }
 
 impl Link {

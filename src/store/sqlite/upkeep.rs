@@ -101,7 +101,9 @@ fn restart_log(database: &Database, db: &Connection) -> Result<()> {
         let (_, copied) = checkpoint(db, "PASSIVE")?;
         // SQLite would leave this to the last pass.
         database.folder.sync_database()?;
-        if checkpoint(db, "NOOP")?.0 - copied <= SHORT_TAIL {
+        let (logged, _) = checkpoint(db, "NOOP")?;
+        // Commits that outrun the copying must wait for it, or the log would have no bound.
+        if logged - copied <= SHORT_TAIL || logged >= 2 * LOG_PAGES {
             break;
         }
     }
