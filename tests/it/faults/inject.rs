@@ -72,11 +72,14 @@ impl Rig {
     fn time_recovery(&self, since: Instant) -> Duration {
         let count = if matches!(self.backend, Backend::Cluster(_)) { 36 } else { 4 };
         let probes: Vec<_> = (0..count).map(|_| self.traffic.probe(false)).collect();
-        for probe in &probes {
-            wait_until("intake to recover", || self.traffic.send(&mut None, *probe));
-        }
+        let traffic = &self.traffic;
+        std::thread::scope(|scope| {
+            for probe in &probes {
+                scope.spawn(|| wait_until("intake to recover", || traffic.send(&mut None, *probe)));
+            }
+        });
         wait_until("deliveries to recover", || {
-            probes.iter().all(|probe| self.traffic.ledger().has_delivered(*probe))
+            probes.iter().all(|probe| traffic.ledger().has_delivered(*probe))
         });
         since.elapsed()
     }

@@ -88,7 +88,7 @@ impl Rig {
         let setup = TestApp::on(Store::Sqlite).window(Duration::from_millis(100)).config(&format!(
             "store = '{}'\nlease = '{}s'\nhistory_max = '2MiB'
              sources.generic.rules = [{{ events = ['item.paid'], collapse = 'never' }}]
-             destinations.app = {{ url = '{}', timeout = '5m', headers = {{ X-Holder = '${{HOLDER}}' }} }}",
+             destinations.app = {{ url = '{}', timeout = '5m', concurrency = 256, headers = {{ X-Holder = '${{HOLDER}}' }} }}",
             backend.location(),
             LEASE.as_secs(),
             traffic.listen(),

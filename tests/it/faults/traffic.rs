@@ -12,7 +12,8 @@ use std::time::{Duration, Instant};
 use super::ledger::{Item, Ledger, Run};
 use crate::support::{PATIENCE, SECRET, hmac_sha256};
 
-const SENDERS: u32 = 24;
+/// Each sender has one request open, so enough of them must share a commit to keep the rate up.
+const RATE_PER_SENDER: u32 = 12;
 /// Events are spread over this many objects at a time, and each object gets about eight.
 const OBJECTS_AT_ONCE: u64 = 64;
 /// Objects from here up get one event each, with which a recovery is timed.
@@ -47,10 +48,11 @@ impl Traffic {
     /// Sends about `rate` events a second until [`Self::stop`].
     pub(super) fn start(self: &Arc<Self>, seed: u64, rate: u32) -> Vec<JoinHandle<()>> {
         let sender = |index: u32| {
-            let (traffic, random) = (self.clone(), fastrand::Rng::with_seed(seed * 100 + u64::from(index)));
-            thread::spawn(move || traffic.keep_sending(random, Duration::from_secs(1) * SENDERS / rate))
+            let (traffic, random) =
+                (self.clone(), fastrand::Rng::with_seed(seed * 10_000 + u64::from(index)));
+            thread::spawn(move || traffic.keep_sending(random, Duration::from_secs(1) / RATE_PER_SENDER))
         };
-        (0..SENDERS).map(sender).collect()
+        (0..rate.div_ceil(RATE_PER_SENDER)).map(sender).collect()
     }
 
     pub(super) fn stop(&self) {
