@@ -7,7 +7,7 @@ import { curve, legend, plot, roundStep, scale } from "./plot.js";
 /** @type {["received" | "delivered" | "failed", string, string][]} Each total, its class and its label. */
 const SERIES = [["received", "busy", "Received"], ["delivered", "good", "Delivered"], ["failed", "bad", "Failed"]];
 /** Each rate is a mean over this many steps, or a single burst would look like a storm. */
-const SMOOTHING = 5;
+const SMOOTHING = 10;
 
 /** @param {Api.Reading[]} readings Oldest first. */
 export function ratesChart(readings) {
@@ -20,8 +20,9 @@ export function ratesChart(readings) {
   const [first, last] = [rates[0], rates.at(-1)];
   if (!first || !last || first === last) return h("p", { class: "loading" }, "Taking the first readings…");
 
-  const step = roundStep(Math.max(0.04, ...rates.flatMap(({ values }) => values)) / 4);
-  const steps = Math.max(1, Math.ceil(Math.max(...rates.flatMap(({ values }) => values)) / step));
+  const highest = Math.max(0.04, ...rates.flatMap(({ values }) => values));
+  const step = roundStep(highest / 4);
+  const steps = Math.ceil(highest / step);
   const [x, y] = [scale(first.at, last.at), scale(steps * step, 0)];
   const axes = {
     across: [10, 50, 90].map((at) => ({ at, label: clockTime(first.at + ((last.at - first.at) * at) / 100) })),

@@ -103,11 +103,17 @@ export function timeline(burst, destination, selected, select) {
       remarked(stateBadge(state), reason(event, outcome, burst.events)));
   });
   const labels = [...axis.ticks, ...(axis.isBroken ? [{ at: 93, label: "later" }] : [])];
-  return h("div", { class: "timeline" },
+  const element = h("div", { class: "timeline", "data-key": burst.start },
     h("div", { class: "row axis", "aria-hidden": "true" },
       svg("svg", { class: "track" }, labels.map(({ at, label }) =>
         svg("text", { x: pc(at), y: 18, "text-anchor": "middle" }, label)))),
     h("div", { class: "rows" }, rows),
     legend([["dot busy", "Arrival"], ["wait busy", "Waited"], ["window busy", "Window"],
       ["attempt good", "Delivered"], ["attempt bad", "Failed"]]));
+  // A long burst opens at the chosen event. Later drawings only patch this one, and are never connected.
+  requestAnimationFrame(() => {
+    const row = rows[burst.events.indexOf(selected)];
+    if (row && element.isConnected) element.scrollTop = row.offsetTop - element.clientHeight / 2;
+  });
+  return element;
 }

@@ -46,13 +46,15 @@ export function tradeoffChart({ curve: tried, current, recommended }) {
   const dot = (point, kind, r) => svg("circle", { class: kind, cx: pc(x(point.delay_p50_ms)), cy: pc(y(point.saved)), r },
     svg("title", {}, `A window of ${duration(point.window_ms)} saves ${percent(point.saved)}, ` +
       `and adds ${duration(point.delay_p50_ms)} (p50) or ${duration(point.delay_p99_ms)} (p99)`));
-  /** @type {(point: Api.Point, tone: string, name: string, dy: number) => import("../lib/dom.js").Child} */
-  const marked = (point, tone, name, dy) => {
+  /** @type {(point: Api.Point, tone: string, name: string, isUpper: boolean) => import("../lib/dom.js").Child} */
+  const marked = (point, tone, name, isUpper) => {
     const at = x(point.delay_p50_ms);
-    const anchor = at < 20 ? "start" : at > 80 ? "end" : "middle";
+    // The curve rises to the right, so there is room above it, and to its left if the edge is not near.
+    const above = { dy: -13, "text-anchor": at < 20 ? "start" : at > 80 ? "end" : "middle" };
+    const beside = at > 30 ? { dx: -10, dy: -6, "text-anchor": "end" } : { dx: 6, dy: 22 };
     return [
       dot(point, `marked ${tone}`, 6),
-      svg("text", { class: `callout ${tone}`, x: pc(at), y: pc(y(point.saved)), dy, "text-anchor": anchor },
+      svg("text", { class: `callout ${tone}`, x: pc(at), y: pc(y(point.saved)), ...(isUpper ? above : beside) },
         `${name}: ${duration(point.window_ms)}`),
     ];
   };
@@ -63,7 +65,7 @@ export function tradeoffChart({ curve: tried, current, recommended }) {
       curve(points.map((it) => [x(it.delay_p99_ms), y(it.saved)]), "plain dashed"),
       curve(points.map((it) => [x(it.delay_p50_ms), y(it.saved)]), "busy"),
       points.map((point) => dot(point, "point busy", 3.5)),
-      marked(current, "warn", "Now", isNowAbove ? -13 : 22),
-      recommended && marked(recommended, "good", "Recommended", isNowAbove ? 22 : -13)),
+      marked(current, "warn", "Now", isNowAbove),
+      recommended && marked(recommended, "good", "Recommended", !isNowAbove)),
     h("small", {}, "Delay added to an event"));
 }

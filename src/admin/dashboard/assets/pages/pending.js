@@ -1,24 +1,31 @@
 // What waits, and for how long.
 
 import { getPage } from "../lib/api.js";
+import { now } from "../lib/clock.js";
 import { h } from "../lib/dom.js";
 import { count, plural } from "../lib/format.js";
 import { knownStatus } from "../lib/status.js";
 import { button } from "../parts/actions.js";
 import { badge, empty, heading, remarked, table } from "../parts/blocks.js";
-import { destinationCell, keyCell, replyCell } from "../parts/cells.js";
+import { destinationCell, keyCell, replyCell, typeOf } from "../parts/cells.js";
 import { destinationField, filters, pager } from "../parts/filters.js";
 import { live } from "../parts/live.js";
 import { flush } from "../parts/steer.js";
 import { countdown, waitBar } from "../parts/times.js";
 
-/** @param {Api.Delivery} delivery */
-function standing({ state, destination, attempts }) {
+/**
+ * @param {Api.Delivery} delivery
+ * @param {Api.Delivery[]} listed
+ */
+function standing({ state, destination, attempts, object, due }, listed) {
   const family = knownStatus()?.destinations.find(({ name }) => name === destination.split("/")[0]);
   if (state === "running") return badge("busy", "running");
   if (family?.paused || family?.held) return badge("warn", family.paused ? "paused" : "held");
   if (attempts) return remarked(badge("warn", "retrying"), plural(attempts, "failure"));
-  return family?.down ? badge("bad", "down") : badge("plain", "waiting");
+  if (family?.down) return badge("bad", "down");
+  const ahead = listed.find((it) =>
+    it.object.name === object.name && it.destination === destination && (it.attempts || it.state === "running"));
+  return remarked(badge("plain", "waiting"), ahead && due && Date.parse(due) < now() && `behind ${typeOf(ahead.event)}`);
 }
 
 /** @param {Api.Delivery[]} deliveries */
@@ -27,7 +34,7 @@ function list(deliveries) {
     { name: "Key", kind: "lead", cell: (it) => keyCell(it.event, it.object, it.destination) },
     { name: "Destination", cell: destinationCell },
     { name: "Events", kind: "number", cell: (it) => count(it.collapsed) },
-    { name: "State", cell: standing },
+    { name: "State", cell: (it) => standing(it, deliveries) },
     { name: "Due", cell: ({ state, opened, due }) => due && state !== "running" && [countdown(due), waitBar(opened, due)] },
     { name: "Last failure", kind: "wide", cell: (it) => replyCell(it.failure) },
     {

@@ -8,7 +8,7 @@ import { button } from "./actions.js";
 import { confirmed } from "./dialogs.js";
 import { badge, card, facts, remarked, table } from "./blocks.js";
 import { bodyCard } from "./body.js";
-import { idText, replyCell, RESULTS, stateBadge, typeOf } from "./cells.js";
+import { destinationCell, idText, replyCell, RESULTS, stateBadge, typeOf } from "./cells.js";
 import { confirmedForce, retryDead } from "./steer.js";
 import { countdown, instant } from "./times.js";
 
@@ -112,7 +112,7 @@ export function story(object, event, shown, show) {
       !event.outcomes.length && h("div", { class: "outcome" }, h("p", {}, stateBadge(event.state),
         event.state === "duplicate" ? " Its id had already been received." : " No destination takes it.")),
       event.outcomes.map((outcome) => [
-        h("div", { class: "outcome" }, h("h3", {}, outcome.destination), summary(outcome, object), action(outcome)),
+        h("div", { class: "outcome" }, h("h3", {}, destinationCell(outcome)), summary(outcome, object), action(outcome)),
         outcome.attempts.length > 0 && attemptList(outcome.attempts, shown, bodies.size > 1 && show),
       ])),
     h("div", { class: "halves" },
