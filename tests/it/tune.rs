@@ -20,7 +20,7 @@ async fn send_traffic(app: &TestApp) {
         for burst in 1..=2 {
             for step in 0..=(object + burst) % 4 {
                 let event = Event::version(&id, burst * 10 + step);
-                app.send_all(std::iter::repeat_n(&event, if object % 7 == 0 { 2 } else { 1 })).await;
+                app.send_all(std::iter::repeat_n(&event, if object.is_multiple_of(7) { 2 } else { 1 })).await;
                 sleep(Duration::from_millis(50)).await;
             }
             sleep(REAL_WINDOW * 2).await;

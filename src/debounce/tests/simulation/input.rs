@@ -38,7 +38,7 @@ pub(super) enum Input {
 #[derive(Clone, Debug)]
 pub(super) enum Answer {
     Accepted(Accepted),
-    Claimed(Option<Claim>),
+    Claimed(Option<Box<Claim>>),
     Renewed(bool),
     Finished(Finished),
     Replayed(Replayed),
@@ -87,7 +87,9 @@ impl Input {
                     .arrive(&sent.identity, sent.timing, &sent.destinations, *body)
                     .map(Answer::Accepted);
             }
-            Self::Claim(destination, lease) => return change.claim(destination, *lease).map(Answer::Claimed),
+            Self::Claim(destination, lease) => {
+                return change.claim(destination, *lease).map(|claim| Answer::Claimed(claim.map(Box::new)));
+            }
             Self::Renew(destination, sequence, until) => {
                 return Ok(Answer::Renewed(change.renew(destination, *sequence, *until)));
             }

@@ -280,7 +280,7 @@ impl World {
     fn follow(&mut self, exchange: &Exchange) {
         match (&exchange.input, &exchange.answer, exchange.notes.first().cloned()) {
             (Input::Claim(name, _), Answer::Claimed(Some(claim)), _) => {
-                self.workers.push((name, claim.clone()))
+                self.workers.push((name, Claim::clone(claim)))
             }
             (Input::Arrive(sent, _), _, Some(Note::Arrived { event, collapse, destinations, .. })) => {
                 self.history.push(Recorded { event, collapse, destinations, body: sent.body.clone() });

@@ -100,7 +100,7 @@ impl Judge {
                     ledger.arrived(event, &notes)?;
                 }
                 (&Input::Claim(at, lease), Answer::Claimed(claim), _) if at == name => {
-                    ledger.claimed(claim.as_ref(), lease, &notes, rig)?;
+                    ledger.claimed(claim.as_deref(), lease, &notes, rig)?;
                 }
                 (&Input::Renew(at, sequence, until), &Answer::Renewed(renewed), _) if at == name => {
                     ledger.renewed(sequence, until, renewed)?;
