@@ -4,6 +4,7 @@ mod endpoint_api;
 mod endpoint_delivery;
 mod exclusive;
 mod nats_source;
+mod notices;
 mod rates;
 mod settings;
 
