@@ -12,10 +12,9 @@ use super::{ApiError, Json, Path, Query, Result, Routes};
 use crate::Trailhook;
 use crate::endpoints::manage::{Fields, Holder, ManageError, Refusal, Tried};
 use crate::operator::view::{Object, Time};
+use crate::operator::{limit, result_of};
 
 const DEFAULT_OVERLAP: Duration = Duration::from_hours(24);
-const DEFAULT_LIMIT: usize = 50;
-const LARGEST_LIMIT: usize = 1_000;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -173,7 +172,7 @@ impl From<EndpointFields> for Fields {
 
 impl From<Tried> for EndpointAttempt {
     fn from(Tried { object, attempt }: Tried) -> Self {
-        let (result, retry_at) = crate::operator::result_of(attempt.ending);
+        let (result, retry_at) = result_of(attempt.ending);
         Self {
             delivery_id: crate::engine::delivery_id(&object, attempt.delivery).into(),
             object: (&object).into(),
@@ -201,12 +200,6 @@ fn show(app: &Trailhook, account: &str, endpoint: crate::endpoints::Endpoint) ->
         created: Time(endpoint.created),
         updated: Time(endpoint.updated),
     }
-}
-
-fn limit(asked: Option<usize>) -> Result<usize> {
-    Some(asked.unwrap_or(DEFAULT_LIMIT))
-        .filter(|limit| (1..=LARGEST_LIMIT).contains(limit))
-        .ok_or_else(|| ApiError::bad_request(format!("`limit` must be from 1 to {LARGEST_LIMIT}")))
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -23,7 +23,7 @@ use std::sync::Arc;
 use futures_util::future::{BoxFuture, try_join_all};
 use tokio::sync::Semaphore;
 
-pub(crate) use self::paging::LARGEST_LIMIT;
+pub(crate) use self::paging::{LARGEST_LIMIT, limit};
 pub(crate) use self::trace::result_of;
 use crate::debounce::Record;
 use crate::engine::{Engine, EngineError};

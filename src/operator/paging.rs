@@ -14,7 +14,7 @@ pub(crate) const LARGEST_LIMIT: usize = 1_000;
 /// A listing that has scanned this long answers with what it has, and a cursor.
 const SCAN_TIME: Duration = Duration::from_millis(100);
 
-pub(super) fn limit(asked: Option<usize>) -> Result<usize> {
+pub(crate) fn limit(asked: Option<usize>) -> Result<usize> {
     match asked.unwrap_or(DEFAULT_LIMIT) {
         limit @ 1..=LARGEST_LIMIT => Ok(limit),
         _ => Err(Error::Invalid(format!("`limit` must be from 1 to {LARGEST_LIMIT}"))),
