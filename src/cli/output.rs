@@ -12,10 +12,14 @@ pub(super) struct PipeClosed;
 
 pub(super) fn bytes(bytes: &[u8]) -> anyhow::Result<()> {
     let mut stdout = io::stdout().lock();
-    stdout.write_all(bytes).and_then(|()| stdout.flush()).map_err(|error| match error.kind() {
+    stdout.write_all(bytes).and_then(|()| stdout.flush()).map_err(unwritten)
+}
+
+fn unwritten(error: io::Error) -> anyhow::Error {
+    match error.kind() {
         io::ErrorKind::BrokenPipe => PipeClosed.into(),
         _ => anyhow::Error::new(error).context("cannot write to stdout"),
-    })
+    }
 }
 
 /// Prints the text and a line feed.
@@ -25,24 +29,59 @@ pub(super) fn line(text: impl Display) -> anyhow::Result<()> {
 
 /// Prints one indented JSON document.
 pub(super) fn json(value: &impl Serialize) -> anyhow::Result<()> {
-    json_text(&serde_json::to_string_pretty(value)?)
+    let mut out = Pieces(Vec::new());
+    serde_json::to_writer_pretty(&mut out, value).map_err(|error| unwritten(error.into()))?;
+    out.end_line()
 }
 
 /// Prints one JSON document on one line.
 pub(super) fn json_line(value: &impl Serialize) -> anyhow::Result<()> {
-    json_text(&serde_json::to_string(value)?)
+    let mut out = Pieces(Vec::new());
+    serde_json::to_writer(&mut out, value).map_err(|error| unwritten(error.into()))?;
+    out.end_line()
 }
 
-/// JSON lets DEL and the C1 controls through, and some terminals obey those.
-fn json_text(json: &str) -> anyhow::Result<()> {
-    let mut text = String::with_capacity(json.len());
-    for c in json.chars() {
-        match c {
-            '\u{7f}'..='\u{9f}' => text += &format!("\\u{:04x}", u32::from(c)),
-            c => text.push(c),
-        }
+/// JSON on its way to stdout, so that a long report is never held whole. Each write must be whole
+/// characters, as serde_json's are.
+struct Pieces(Vec<u8>);
+
+impl Pieces {
+    const SIZE: usize = 64 << 10;
+
+    fn end_line(mut self) -> anyhow::Result<()> {
+        self.0.push(b'\n');
+        self.flush().map_err(unwritten)
     }
-    line(text)
+}
+
+impl Write for Pieces {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.extend_from_slice(bytes);
+        if self.0.len() >= Self::SIZE {
+            self.flush()?;
+        }
+        Ok(bytes.len())
+    }
+
+    /// JSON lets DEL and the C1 controls through, and some terminals obey those.
+    fn flush(&mut self) -> io::Result<()> {
+        let mut stdout = io::stdout().lock();
+        let mut rest = &self.0[..];
+        while let Some(at) = memchr::memchr2(0x7f, 0xc2, rest) {
+            stdout.write_all(&rest[..at])?;
+            let (written, after) = match &rest[at..] {
+                [code @ 0x7f, after @ ..] | [0xc2, code @ 0x80..=0x9f, after @ ..] => {
+                    (write!(stdout, "\\u{code:04x}"), after)
+                }
+                other => (stdout.write_all(&other[..1]), &other[1..]),
+            };
+            written?;
+            rest = after;
+        }
+        stdout.write_all(rest)?;
+        self.0.clear();
+        stdout.flush()
+    }
 }
 
 /// Prints a successful result: as JSON under `--json`, and otherwise as `text` puts it.

@@ -30,7 +30,7 @@ pub(crate) use self::finish::{Ending, Finished, Report};
 pub(crate) use self::lane::{Lane, Run};
 pub(crate) use self::note::{AttemptNote, Note, Outcome, Reason};
 pub(crate) use self::operate::{Replayed, Revived};
-pub(crate) use self::order::{BodyRef, Event, Position};
+pub(crate) use self::order::{BodyRef, CLOCK_TOLERANCE, Event, Position};
 pub(crate) use self::paged::Page;
 pub(crate) use self::record::Record;
 pub(crate) use self::step::{Blocked, Lookup};

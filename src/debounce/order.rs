@@ -11,7 +11,7 @@ use crate::store::BlockId;
 use crate::time::Timestamp;
 
 /// A sender's time further ahead than this is not believed: it would make all later events stale.
-const CLOCK_TOLERANCE: Duration = Duration::from_secs(5 * 60);
+pub(crate) const CLOCK_TOLERANCE: Duration = Duration::from_secs(5 * 60);
 
 /// Where a payload lies in history.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -15,7 +15,8 @@ use super::{Error, Operator, Result, records};
 use crate::debounce::{Lane, Note};
 use crate::event::ObjectName;
 use crate::history::{self, Keep, ObjectNotes};
-use crate::store::{BlockInfo, CommitId, Order, Partition, Shelf};
+use crate::reconcile::schedule;
+use crate::store::{BlockInfo, CommitId, Order, Partition, Shelf, StoreError};
 use crate::time::Timestamp;
 
 const NAMES_AT_ONCE: usize = 512;
@@ -52,6 +53,9 @@ impl Operator {
         }
         purge.done = Purged::default();
         purge.records(true).await?;
+        let id = object.map(|given| purge.names.first().map_or_else(|| given.into(), ObjectName::id));
+        let forgotten = schedule::forget(&**self.engine.store(), id.as_deref()).await;
+        forgotten.map_err(|error| StoreError::Unavailable(Box::new(error)))?;
         for (index, partition) in self.engine.store().partitions().iter().enumerate() {
             // In the direction that blocks move, so that none is missed.
             for shelf in [Shelf::History, Shelf::Kept] {

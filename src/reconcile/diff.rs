@@ -1,7 +1,8 @@
 //! Compares two tables by id.
 
-use std::cell::OnceCell;
-use std::sync::Arc;
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use serde_json::value::RawValue;
 
@@ -16,7 +17,7 @@ pub(super) struct Diff<'a> {
     ours: &'a Table,
     fields: Vec<Arc<str>>,
     /// For each field, the formats of their column and of ours. They are worked out only if needed.
-    formats: Vec<[OnceCell<Formats>; 2]>,
+    formats: Vec<[OnceLock<Formats>; 2]>,
 }
 
 impl<'a> Diff<'a> {
@@ -50,29 +51,36 @@ impl<'a> Diff<'a> {
     /// A row without a partner is a difference only if it passes its side's `expected`.
     pub(super) fn report(
         &self,
-        in_scope: impl Fn(Row<'_>) -> bool,
-        expected_in_ours: impl Fn(Row<'_>) -> bool,
+        in_scope: impl Fn(Row<'_>) -> bool + Sync,
+        expected_in_ours: impl Fn(Row<'_>) -> bool + Sync,
         expected_in_theirs: impl Fn(Row<'_>) -> bool,
     ) -> Result<Report> {
-        let mut report = Report {
-            compared: self.fields.iter().map(ToString::to_string).collect(),
-            counts: Counts { theirs: self.theirs.len(), ours: self.ours.len(), ..Counts::default() },
-            ..Report::default()
+        let paired: Vec<AtomicBool> = (0..self.ours.pushed()).map(|_| AtomicBool::new(false)).collect();
+        let compare = |numbers: Range<usize>| -> Result<Report> {
+            let mut part = Report::default();
+            for theirs in self.theirs.rows_in(numbers) {
+                let ours = self.ours.get(theirs.id());
+                if let Some(ours) = ours {
+                    paired[ours.number].store(true, Ordering::Relaxed);
+                }
+                match ours {
+                    _ if !in_scope(theirs) => {}
+                    Some(ours) => part.mismatched.extend(self.mismatch(theirs, ours)?),
+                    None if expected_in_ours(theirs) => part.missing.push(lone_id(theirs, self.ours)?),
+                    None => {}
+                }
+            }
+            Ok(part)
         };
-        let mut paired = vec![false; self.ours.pushed()];
-        for theirs in self.theirs.rows() {
-            let ours = self.ours.get(theirs.id());
-            if let Some(ours) = ours {
-                paired[ours.number] = true;
-            }
-            match ours {
-                _ if !in_scope(theirs) => {}
-                Some(ours) => report.mismatched.extend(self.mismatch(theirs, ours)?),
-                None if expected_in_ours(theirs) => report.missing.push(lone_id(theirs, self.ours)?),
-                None => {}
-            }
-        }
-        for ours in self.ours.rows().filter(|row| !paired[row.number] && expected_in_theirs(*row)) {
+        let count = self.theirs.pushed();
+        let (first, second) = super::both(|| compare(0..count / 2), || compare(count / 2..count));
+        let (mut report, second) = (first?, second?);
+        report.missing.extend(second.missing);
+        report.mismatched.extend(second.mismatched);
+        report.compared = self.fields.iter().map(ToString::to_string).collect();
+        report.counts = Counts { theirs: self.theirs.len(), ours: self.ours.len(), ..Counts::default() };
+        let is_lone = |row: &Row<'_>| !paired[row.number].load(Ordering::Relaxed);
+        for ours in self.ours.rows().filter(|row| is_lone(row) && expected_in_theirs(*row)) {
             report.extra.push(lone_id(ours, self.theirs)?);
         }
         report.conclude();

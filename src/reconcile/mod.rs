@@ -98,13 +98,7 @@ impl Comparison {
 
     fn compare(&self, read_theirs: &mut ReadSide<'_>, read_ours: &mut ReadSide<'_>) -> Result<Report, Error> {
         let (their_columns, our_columns) = self.columns();
-        let (theirs, ours) = std::thread::scope(|scope| {
-            let ours = scope.spawn(|| read_ours(&our_columns));
-            (
-                read_theirs(&their_columns),
-                ours.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-            )
-        });
+        let (theirs, ours) = both(|| read_theirs(&their_columns), || read_ours(&our_columns));
         let (theirs, ours) =
             (theirs.map_err(|error| error.within("theirs"))?, ours.map_err(|error| error.within("ours"))?);
         let diff = Diff::new(&theirs, &ours, self.field_count());
@@ -129,6 +123,14 @@ pub(crate) fn moment(text: &str) -> Result<crate::Timestamp, String> {
         humantime::parse_duration(&text.to_ascii_lowercase()).ok().map(|ago| crate::Timestamp::now() - ago);
     let named = ago.or_else(|| value::Value::new(value::Kind::Text, text).time());
     named.ok_or_else(|| format!("{text:?} is not a time: give 24h, 2027-01-31 or 2027-01-31T12:00:00Z"))
+}
+
+/// Does two things at once.
+fn both<A, B: Send>(first: impl FnOnce() -> A, second: impl FnOnce() -> B + Send) -> (A, B) {
+    std::thread::scope(|scope| {
+        let second = scope.spawn(second);
+        (first(), second.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
 }
 
 type ReadSide<'a> = dyn FnMut(&[String]) -> Result<Table, Error> + Send + 'a;

@@ -1,9 +1,10 @@
 //! One side's rows, holding only the columns that a comparison needs.
 //!
-//! All text lies end to end in one string, so a row costs its text, four bytes a value, and about twenty
-//! bytes for its place and its index entry.
+//! A segment's text lies end to end in one string, so a row costs its text, four bytes a value, and about
+//! twenty bytes for its place and its index entry. Full segments never move, so growing copies little.
 
 use std::hash::BuildHasher;
+use std::ops::Range;
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
@@ -12,21 +13,28 @@ use hashbrown::hash_table::Entry;
 use super::error::{Error, Result, quoted};
 use super::value::{Kind, Value};
 
+const SEGMENT_ROWS: usize = 1 << 13;
 const KIND_BITS: u32 = 3;
 const LONGEST_VALUE: usize = (u32::MAX >> KIND_BITS) as usize;
 
 pub(super) struct Table {
     /// The key, then the compared columns, then any that only a job's filters read.
     columns: Vec<String>,
+    segments: Vec<Segment>,
+    pushed: usize,
+    /// Whether the input is known to have each column.
+    present: Vec<bool>,
+    index: HashTable<u32>,
+    hasher: RandomState,
+}
+
+#[derive(Default)]
+struct Segment {
     text: String,
     /// Each value's length and kind.
     values: Vec<u32>,
     /// Where each row starts in `text`.
     starts: Vec<usize>,
-    /// Whether the input is known to have each column.
-    present: Vec<bool>,
-    index: HashTable<u32>,
-    hasher: RandomState,
 }
 
 /// What a second row with one id means.
@@ -48,9 +56,8 @@ impl Table {
     pub(super) fn new(columns: &[String]) -> Self {
         Self {
             columns: columns.to_vec(),
-            text: String::new(),
-            values: Vec::new(),
-            starts: Vec::new(),
+            segments: Vec::new(),
+            pushed: 0,
             present: vec![false; columns.len()],
             index: HashTable::new(),
             hasher: RandomState::default(),
@@ -63,34 +70,28 @@ impl Table {
 
     /// Adds a row that has a value for each column. After an error the table is of no use.
     pub(super) fn push<'a>(&mut self, row: impl IntoIterator<Item = Value<'a>>) -> Result<()> {
-        self.starts.push(self.text.len());
+        if self.pushed.is_multiple_of(SEGMENT_ROWS) {
+            self.segments.push(self.segments.last().map_or_else(Segment::default, Segment::successor));
+        }
+        let segment = &mut self.segments[self.pushed / SEGMENT_ROWS];
+        segment.starts.push(segment.text.len());
+        self.pushed += 1;
         for (column, value) in row.into_iter().enumerate() {
-            let text = if column == 0 { self.id_of(&value)? } else { &value.text };
+            let text = if column == 0 { id_of(&value, &self.columns[0])? } else { &value.text };
             if text.len() > LONGEST_VALUE {
                 return Err(Error::new(format!("{} is over 512 MiB", quoted(&self.columns[column]))));
             }
-            self.text.push_str(text);
-            self.values.push((text.len() as u32) << KIND_BITS | value.kind as u32);
+            segment.text.push_str(text);
+            segment.values.push((text.len() as u32) << KIND_BITS | value.kind as u32);
             self.present[column] |= value.kind != Kind::Absent;
         }
         Ok(())
     }
 
-    fn id_of<'a>(&self, value: &'a Value<'_>) -> Result<&'a str> {
-        let fault = match value.kind {
-            Kind::Number | Kind::Text | Kind::Cell if !value.trimmed().is_empty() => {
-                return Ok(value.trimmed());
-            }
-            Kind::Bool | Kind::Nested => "is neither text nor a number",
-            _ => "has no value",
-        };
-        Err(Error::new(format!("the key {} {fault}", quoted(&self.columns[0]))))
-    }
-
     /// Indexes the rows by id, once all are in.
     pub(super) fn finish(mut self, repeats: Repeats) -> Result<Self> {
-        let count = u32::try_from(self.starts.len()).map_err(|_| Error::new("there are too many rows"))?;
-        let mut index = HashTable::with_capacity(self.starts.len());
+        let count = u32::try_from(self.pushed).map_err(|_| Error::new("there are too many rows"))?;
+        let mut index = HashTable::with_capacity(self.pushed);
         let id = |number: &u32| self.row(*number as usize).id();
         let hash = |number: &u32| self.hasher.hash_one(id(number));
         for number in 0..count {
@@ -109,7 +110,7 @@ impl Table {
 
     /// How many rows were pushed, repeats included. Every [`Row::number`] is below it.
     pub(super) fn pushed(&self) -> usize {
-        self.starts.len()
+        self.pushed
     }
 
     /// How many ids there are.
@@ -119,24 +120,28 @@ impl Table {
 
     /// Whether there are rows, and none has this column.
     pub(super) fn lacks(&self, column: usize) -> bool {
-        !self.starts.is_empty() && !self.present[column]
+        self.pushed > 0 && !self.present[column]
     }
 
     pub(super) fn row(&self, number: usize) -> Row<'_> {
-        let width = self.columns.len();
+        let (segment, place, width) =
+            (&self.segments[number / SEGMENT_ROWS], number % SEGMENT_ROWS, self.columns.len());
         Row {
             number,
-            text: &self.text[self.starts[number]..],
-            values: &self.values[number * width..][..width],
+            text: &segment.text[segment.starts[place]..],
+            values: &segment.values[place * width..][..width],
         }
     }
 
     /// One row for each id, in the input's order.
     pub(super) fn rows(&self) -> impl Iterator<Item = Row<'_>> {
+        self.rows_in(0..self.pushed)
+    }
+
+    /// Those of [`Self::rows`] that have these numbers.
+    pub(super) fn rows_in(&self, numbers: Range<usize>) -> impl Iterator<Item = Row<'_>> {
         let current = |row: &Row<'_>| self.get(row.id()).is_some_and(|last| last.number == row.number);
-        (0..self.pushed())
-            .map(|number| self.row(number))
-            .filter(move |row| self.len() == self.pushed() || current(row))
+        numbers.map(|number| self.row(number)).filter(move |row| self.len() == self.pushed || current(row))
     }
 
     pub(super) fn get(&self, id: &str) -> Option<Row<'_>> {
@@ -144,6 +149,26 @@ impl Table {
             self.index.find(self.hasher.hash_one(id), |number| self.row(*number as usize).id() == id)?;
         Some(self.row(*number as usize))
     }
+}
+
+impl Segment {
+    /// An empty one, with room for rows a little longer than these.
+    fn successor(&self) -> Self {
+        Self {
+            text: String::with_capacity(self.text.len() + self.text.len() / 32),
+            values: Vec::with_capacity(self.values.len()),
+            starts: Vec::with_capacity(self.starts.len()),
+        }
+    }
+}
+
+fn id_of<'a>(value: &'a Value<'_>, key: &str) -> Result<&'a str> {
+    let fault = match value.kind {
+        Kind::Number | Kind::Text | Kind::Cell if !value.trimmed().is_empty() => return Ok(value.trimmed()),
+        Kind::Bool | Kind::Nested => "is neither text nor a number",
+        _ => "has no value",
+    };
+    Err(Error::new(format!("the key {} {fault}", quoted(key))))
 }
 
 impl<'a> Row<'a> {

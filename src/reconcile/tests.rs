@@ -78,13 +78,13 @@ fn every_json_layout_gives_one_result() {
 #[test]
 fn records_that_straddle_chunks_are_read_whole() {
     let record = |id: usize| {
-        format!(r#"{{"pad":"{}","id":{id},"status":"é","unit_price":{id}.5}}"#, "x".repeat(id % 997))
+        format!(r#"{{"pad":"{}","id":{id},"status":"é","unit_price":{id}.5}}"#, "x".repeat(id % 331))
     };
-    let records: Vec<_> = (0..3_000).map(record).collect();
+    let records: Vec<_> = (0..9_000).map(record).collect();
     let report =
-        compare(&format!(r#"{{"data":[{}],"total":3000}}"#, records.join(",")), records.join("\n")).unwrap();
-    assert_eq!((&report["correct"], &report["counts"]["ours"]), (&json!(true), &json!(3_000)));
-    assert_refused(&(records.join("\n") + "\n{\"id\":x}"), CLEAN, "theirs: line 3001: not valid JSON");
+        compare(&format!(r#"{{"data":[{}],"total":9000}}"#, records.join(",")), records.join("\n")).unwrap();
+    assert_eq!((&report["correct"], &report["counts"]["ours"]), (&json!(true), &json!(9_000)));
+    assert_refused(&(records.join("\n") + "\n{\"id\":x}"), CLEAN, "theirs: line 9001: not valid JSON");
 }
 
 #[test]

@@ -34,7 +34,7 @@ pub(crate) struct Detail {
     /// For a missing or extra row, a JSON object with the compared fields of the side that has it.
     #[cfg_attr(feature = "admin", schema(value_type = Option<Object>))]
     pub(crate) values: Option<Box<RawValue>>,
-    /// The object id to ask for a trace, if any event arrived for it.
+    /// What to ask a trace for, if any event arrived: the object's id, or its name if others share the id.
     pub(crate) trace: Option<String>,
     /// The newest event that was delivered for it.
     pub(crate) last_event: Option<LastEvent>,

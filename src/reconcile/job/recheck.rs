@@ -146,7 +146,15 @@ impl Run<'_> {
         let mut table = Table::new(&self.plan.their_columns);
         let all_located = suspects.iter().all(|suspect| suspect.locator.is_some());
         let mut unlisted: Vec<&mut Suspect> = Vec::new();
-        if all_located && suspects.len() <= MOST_FETCHED_SINGLY.max(listed / 100) {
+        // Only a whole record shows which object a template files it under.
+        let has_template = self
+            .plan
+            .job
+            .source
+            .iter()
+            .flat_map(|source| source.rules.iter().chain([&source.defaults]))
+            .any(|rule| rule.object.is_some());
+        if all_located && (has_template || suspects.len() <= MOST_FETCHED_SINGLY.max(listed / 100)) {
             unlisted.extend(suspects);
         } else {
             // For an id that cannot be looked up, only the whole list shows that it is not there.

@@ -13,7 +13,7 @@ use super::run::Run;
 use super::server::Past;
 use super::{Server, Shape};
 use crate::api::{Fetched, Request};
-use crate::debounce::{Accepted, Event};
+use crate::debounce::{Accepted, CLOCK_TOLERANCE, Event};
 use crate::event::{Arrival, ObjectName, Origin};
 use crate::reconcile::error::{Error, Result, quoted};
 use crate::route;
@@ -136,7 +136,7 @@ fn repair_time(
 ) -> Option<Timestamp> {
     let stamp = stamp(fetched);
     let by_clock = |event: &Event| event.arrived.since(event.time) < CLOCK_LIKE;
-    let own = match read.unwrap_or(stamp) {
+    let own = match read.filter(|time| *time < stamp + CLOCK_TOLERANCE).unwrap_or(stamp) {
         // Were a generic sender's order a counter, a clock's time would make all its later events stale.
         time if time == stamp && is_generic && !newest.is_some_and(by_clock) => Timestamp::ZERO,
         time if time + SECOND > fetched.as_of => return None,

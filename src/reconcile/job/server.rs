@@ -27,6 +27,8 @@ pub(super) struct Past {
     pending: u64,
     dead: u64,
     touched: Timestamp,
+    /// How many objects have its id, in any source.
+    namesakes: usize,
 }
 
 impl Server {
@@ -56,6 +58,7 @@ impl Server {
                 .names(&ObjectName::prefix_for_id(id), None, MOST_NAMESAKES)
                 .await
                 .map_err(Error::caused)?;
+            past.namesakes += names.len();
             names.retain(|name| {
                 name.has_object()
                     && name.source() == source.name.as_str()
@@ -126,7 +129,10 @@ impl Past {
         if self.dead > 0 {
             story += &format!("; dead letters: {}", self.dead);
         }
-        let trace = self.object.as_ref().map(|object| object.id().into_owned());
+        let name = |object: &ObjectName| {
+            if self.namesakes > 1 { object.to_string() } else { object.id().into_owned() }
+        };
+        let trace = self.object.as_ref().map(name);
         Detail { trace, last_event, story: Some(story), ..Detail::default() }
     }
 }

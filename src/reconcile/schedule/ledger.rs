@@ -138,6 +138,29 @@ impl Ledger<'_> {
     }
 }
 
+/// Erases what runs have kept about the object with this id. Reports do not know tenants, so with `None`
+/// that is every report that names any row.
+pub(crate) async fn forget(store: &dyn Store, id: Option<&str>) -> Result<()> {
+    let holds = |bytes: &[u8], text: &str| memchr::memmem::find(bytes, text.as_bytes()).is_some();
+    let quoted = id.map(|id| serde_json::Value::from(id).to_string());
+    // Without its opening quote, it also ends a GraphQL id.
+    let is_named = |report: &Document| match &quoted {
+        Some(quoted) => holds(&report.value, &quoted[1..]),
+        None => !holds(&report.value, r#""details":{},"#),
+    };
+    let ledger = Ledger(store);
+    ledger.delete_reports("", is_named).await?;
+    for job in store.documents(JOBS, "").await.map_err(Error::caused)? {
+        let erase_errors = |state: &mut State| {
+            let errors = state.runs.iter_mut().filter_map(|run| run.error.as_mut());
+            let named = errors.filter(|error| error.contains(id.unwrap_or("\"")));
+            named.map(|error| "its cause was erased by a purge".clone_into(error)).reduce(|(), ()| ())
+        };
+        ledger.update(&job.name, erase_errors).await?;
+    }
+    Ok(())
+}
+
 /// The report's JSON, with its lists cut short if they are long. Its counts stay whole.
 fn bounded(report: &Report) -> serde_json::Result<Vec<u8>> {
     let mut most = IDS_KEPT;

@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use self::ledger::{Ledger, Lock};
-pub(crate) use self::ledger::{State, Summary};
+pub(crate) use self::ledger::{State, Summary, forget};
 use super::error::{Error, Result};
 use super::job::{Job, Meter, Options, Run, Server};
 #[cfg(feature = "admin")]

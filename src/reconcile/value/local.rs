@@ -63,6 +63,9 @@ impl Ambiguity {
 
 /// Whether a cell that differs from `other` as it stands is `other` in some locale's spelling.
 pub(super) fn agreement(cell: &str, other: &Value<'_>) -> Agreement {
+    if !cell.contains(|letter: char| letter.is_ascii_digit()) {
+        return Agreement::Different;
+    }
     if let Some(number) = other.number() {
         let bare = cell.replace(&CURRENCY_MARKS[..5], "");
         let fix = "save numbers with a decimal point and no thousands separator";

@@ -86,6 +86,11 @@ impl<'a> Value<'a> {
             Kind::Bool | Kind::Number => out.push_str(&self.text),
             // JSON strings hold no raw line end, so every line starts and ends outside one.
             Kind::Nested => out.extend(self.text.lines().map(str::trim_ascii)),
+            Kind::Text | Kind::Cell
+                if !self.text.contains(|letter| matches!(letter, '\0'..' ' | '"' | '\\')) =>
+            {
+                out.extend(["\"", self.text.as_ref(), "\""]);
+            }
             Kind::Text | Kind::Cell => out.push_str(&serde_json::Value::from(self.text.as_ref()).to_string()),
         }
     }

@@ -62,3 +62,12 @@ fn a_comparison_that_cannot_run_is_exit_2_and_names_the_file() {
     std::fs::remove_file(folder.path().join("theirs.json")).unwrap();
     assert_mentions(&refusal(&mut command), &["theirs.json", "No such file"]);
 }
+
+#[test]
+fn a_long_json_report_is_whole_and_holds_no_terminal_control() {
+    let ids: Vec<_> = (0..9_000).map(|number| format!("{number:04}\u{9b}£\u{7f}é")).collect();
+    let rows: String = ids.iter().map(|id| format!("{id},a,1\n")).collect();
+    let (_, json) = run(&format!("id,status,amount\n{rows}"), &["--json"]);
+    assert!(!json.contains(['\u{9b}', '\u{7f}']));
+    assert_eq!(serde_json::from_str::<Value>(&json).unwrap()["extra"], json!(ids));
+}

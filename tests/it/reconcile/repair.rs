@@ -253,3 +253,14 @@ async fn with_no_server_a_job_compares_and_refuses_to_repair() {
     assert_eq!(lists(&reconcile(&app, &[])), json!([[], [], ["sub_000"]]));
     assert_mentions(&refusal(&mut app.command(&["reconcile", "--repair"])), &["no server answers"]);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_pending_delivery_is_seen_under_the_object_that_a_template_names() {
+    let api = Api::stripe(vec![subscription(0)]);
+    let gathered = "sources.stripe.object = 'price:{data.object.items.data.0.price.id}'";
+    let app = one_wrong_subscription(&api).config(gathered).start().await;
+    app.admin(0).await.run(&["pause", "app"]);
+    app.send(&update("evt_1", unix_time(), "active")).await;
+    let report = reconcile_live(&app, &[]).await;
+    assert_eq!([&report["correct"], &report["run"]["set_aside"]], [&json!(true), &json!(["sub_000"])]);
+}

@@ -104,3 +104,18 @@ async fn only_the_latest_reports_are_kept() {
         assert_eq!(reply.status, if index < 2 { 404 } else { 200 }, "run {index}");
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_purge_deletes_the_reports_that_hold_its_data() {
+    let job = "[reconcile.job]\ntheirs.file = 'a.json'\nours.file = 'b.json'\nfields = []\nsettle = '0s'";
+    let setup = TestApp::on(Store::Sqlite).config(job).file("a.json", r#"[{"id":"cus_1"}]"#);
+    let app = setup.file("b.json", "[]").start().await;
+    let admin = app.admin(0).await;
+    for (purged, code) in
+        [(["--object", "cus_2"], 1), (["--object", "cus_1"], 2), (["--tenant", "acct_1"], 2)]
+    {
+        reconcile_live(&app, &[]).await;
+        admin.run(&["purge", "--yes", purged[0], purged[1]]);
+        assert_eq!(admin.try_run(&["reconcile", "--last"]).code, code, "{purged:?}");
+    }
+}
