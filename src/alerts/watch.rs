@@ -48,9 +48,7 @@ async fn look(
     let memories: Memories =
         documents.iter().map(|document| (document.name.clone(), document.into())).collect();
     for (name, memory) in &memories {
-        if !memory.allows_another(engine.store().now(), Duration::ZERO)
-            && engine.store().now().since(memory.sent) > ABANDONED_AFTER
-        {
+        if engine.store().now().since(memory.sent) > ABANDONED_AFTER {
             memory.hand_over(engine, name).await?;
         }
     }

@@ -10,7 +10,8 @@ use crate::store;
 const PAUSES: &str = "pauses";
 
 impl Engine {
-    /// Holds or releases a family. Other processes follow within their next poll. Runs in progress go on.
+    /// Holds or releases a family. A pause returns once other processes have had time to see it. Runs in
+    /// progress go on.
     pub(crate) async fn set_paused(&self, family: &str, paused: bool) -> store::Result<()> {
         let store = self.store();
         loop {
@@ -21,9 +22,14 @@ impl Engine {
             if paused == (version != 0)
                 || store.write_document(PAUSES, family, version, value).await?.is_some()
             {
-                return self.load_pauses().await.map(drop);
+                break;
             }
         }
+        self.load_pauses().await?;
+        if paused && !store.is_exclusive() {
+            tokio::time::sleep(2 * super::upkeep::PAUSE_POLL).await;
+        }
+        Ok(())
     }
 
     /// Reads the paused families, and makes this process follow them.

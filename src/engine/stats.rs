@@ -45,7 +45,7 @@ impl Latency {
     /// The sum in seconds, and each bucket's upper bound in seconds with its own count.
     pub(crate) fn read(&self) -> (f64, Vec<(f64, u64)>) {
         let seconds = |micros: u64| micros as f64 / 1e6;
-        let bounds = BOUNDS.into_iter().map(seconds).chain([f64::MAX]);
+        let bounds = BOUNDS.into_iter().map(seconds).chain([f64::INFINITY]);
         (
             seconds(self.micros.load(Relaxed)),
             bounds.zip(self.buckets.iter().map(|it| it.load(Relaxed))).collect(),

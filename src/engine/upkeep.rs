@@ -14,7 +14,7 @@ use crate::store::{self, Partition};
 
 /// A collection whose revision rises with each purge.
 const PURGES: &str = "purges";
-const PAUSE_POLL: Duration = Duration::from_millis(250);
+pub(super) const PAUSE_POLL: Duration = Duration::from_millis(250);
 const TRIM_EVERY: Duration = Duration::from_millis(500);
 const RECORDS_AT_ONCE: usize = 256;
 /// Between the steps of a sweep that finds nothing, so that it takes little from intake.

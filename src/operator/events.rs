@@ -65,6 +65,10 @@ impl Operator {
             allowance: Allowance::start(),
             events: Vec::new(),
         };
+        if let Some(since) = query.since.filter(|_| order == Order::OldestFirst) {
+            let block = CommitId(CommitId::first_at(since.0).0.saturating_sub(1));
+            scan.passed = scan.passed.max(Some(Ref { block, ..Ref::default() }));
+        }
         let mut top = None;
         let has_more = loop {
             let blocks = scan.next_blocks().await?;

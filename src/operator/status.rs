@@ -143,7 +143,12 @@ impl Operator {
         if used.into_iter().any(|counter| counters.get(counter, &family.into()) > 0) {
             return Ok(());
         }
-        let known = served.iter().map(Text::as_str).collect::<Vec<_>>().join(", ");
+        let known = served
+            .iter()
+            .map(Text::as_str)
+            .filter(|name| !name.starts_with('@'))
+            .collect::<Vec<_>>()
+            .join(", ");
         Err(Error::NotFound(format!("there is no destination `{destination}`; there are: {known}")))
     }
 }

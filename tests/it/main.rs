@@ -14,6 +14,7 @@ mod identity;
 mod intake;
 mod library;
 mod limits;
+mod operator;
 mod ordering;
 mod recipes;
 mod reconcile;
