@@ -122,8 +122,14 @@ impl Trailhook {
     /// Delivers events as they come due. Once `stop` is cancelled, it lets runs finish for as long as
     /// `drain` allows, and returns. Whatever is left stays stored for the next start.
     pub async fn run(&self, stop: CancellationToken) {
+        // If the workers fail, everything ends, so that the caller hears of it.
+        let stop = stop.child_token();
+        let workers = async {
+            self.engine.run(stop.clone()).await;
+            stop.cancel();
+        };
         tokio::join!(
-            self.engine.run(stop.clone()),
+            workers,
             self.jobs.run(&stop),
             self.extensions.run(&self.engine, &stop),
             stop.run_until_cancelled(crate::alerts::watch(&self.engine))

@@ -150,8 +150,10 @@ impl Server {
             stop_workers.cancel();
             ended
         };
+        // On the runtime's threads, or each claim would pass through this one.
+        let (trailhook, stop) = (self.trailhook.clone(), stop_workers.clone());
         let workers = async {
-            self.trailhook.run(stop_workers.clone()).await;
+            tokio::spawn(async move { trailhook.run(stop).await }).await.context("the workers failed")?;
             anyhow::ensure!(stop_workers.is_cancelled(), "the workers ended unasked");
             Ok(())
         };
