@@ -1,10 +1,16 @@
 //! A webhook receiver with trailing-edge debounce.
-#![allow(dead_code, unused_imports)]
+//!
+//! It verifies events from Stripe, Shopify, GitHub and others, stores them durably, and calls your
+//! handler once for each burst, with the newest state, never twice at once for an object. Start at
+//! [`Trailhook`]. [`reconcile`] compares your rows with the sender's records.
+#![cfg_attr(
+    not(feature = "cli"),
+    allow(dead_code, unused_imports, reason = "the operator's side is reached only through the binary")
+)]
 
 #[cfg(feature = "admin")]
 mod admin;
 mod alerts;
-#[cfg_attr(not(feature = "admin"), allow(dead_code, reason = "recovery is asked for through the admin API"))]
 mod api;
 mod app;
 mod cache;
@@ -30,6 +36,7 @@ mod operator;
 mod provider;
 pub mod reconcile;
 mod route;
+mod secrets;
 mod store;
 mod sync;
 mod time;
@@ -43,9 +50,12 @@ pub use crate::app::{Builder, Error, Trailhook};
 pub use crate::config::{Config, ConfigError};
 pub use crate::destination::{Delivery, Handler, HandlerError};
 pub use crate::event::{Headers, Origin};
-pub use crate::store::{Durability, StoreError};
-pub use crate::time::Timestamp;
+pub use crate::store::StoreError;
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/library.md")]
 struct LibraryGuide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

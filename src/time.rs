@@ -8,51 +8,51 @@ use serde::{Deserialize, Serialize};
 
 /// Microseconds since the Unix epoch. Arithmetic saturates, so a sender's absurd time cannot panic.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Timestamp(i64);
+pub(crate) struct Timestamp(i64);
 
 impl Timestamp {
     /// The epoch, which is before every due time.
-    pub const ZERO: Self = Self(0);
+    pub(crate) const ZERO: Self = Self(0);
     /// After every due time, and still exact as a Redis score.
-    pub const NEVER: Self = Self((1 << 53) - 1);
+    pub(crate) const NEVER: Self = Self((1 << 53) - 1);
 
     /// This machine's clock. Due times and leases use the store's clock instead.
-    pub fn now() -> Self {
+    pub(crate) fn now() -> Self {
         Self::ZERO + SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()
     }
 
     /// The instant `micros` microseconds after the epoch.
-    pub const fn from_micros(micros: i64) -> Self {
+    pub(crate) const fn from_micros(micros: i64) -> Self {
         Self(micros)
     }
 
     /// The instant `millis` milliseconds after the epoch.
-    pub const fn from_millis(millis: i64) -> Self {
+    pub(crate) const fn from_millis(millis: i64) -> Self {
         Self(millis.saturating_mul(1_000))
     }
 
     /// The instant `seconds` seconds after the epoch.
-    pub const fn from_seconds(seconds: i64) -> Self {
+    pub(crate) const fn from_seconds(seconds: i64) -> Self {
         Self(seconds.saturating_mul(1_000_000))
     }
 
     /// Microseconds since the epoch.
-    pub const fn micros(self) -> i64 {
+    pub(crate) const fn micros(self) -> i64 {
         self.0
     }
 
     /// Whole milliseconds since the epoch.
-    pub const fn millis(self) -> i64 {
+    pub(crate) const fn millis(self) -> i64 {
         self.0.div_euclid(1_000)
     }
 
     /// Whole seconds since the epoch.
-    pub const fn seconds(self) -> i64 {
+    pub(crate) const fn seconds(self) -> i64 {
         self.0.div_euclid(1_000_000)
     }
 
     /// The time from `earlier` to this instant, or zero if `earlier` is later.
-    pub fn since(self, earlier: Self) -> Duration {
+    pub(crate) fn since(self, earlier: Self) -> Duration {
         Duration::from_micros(u64::try_from(self.0.saturating_sub(earlier.0)).unwrap_or(0))
     }
 }
@@ -85,4 +85,9 @@ impl fmt::Display for Timestamp {
             Err(_) => write!(out, "{} µs after the epoch", self.0),
         }
     }
+}
+
+/// To humantime, `5M` is five months, which nobody who writes it here means.
+pub(crate) fn parse_duration(text: &str) -> Result<Duration, humantime::DurationError> {
+    humantime::parse_duration(&text.to_ascii_lowercase())
 }

@@ -18,7 +18,7 @@ use crate::event::{Arrival, Headers, Identity, ObjectName, Origin, Payload, Text
 use crate::time::Timestamp;
 
 /// The destination, the source and the documents' collection.
-pub(crate) const FAMILY: &str = "@alerts";
+const FAMILY: &str = crate::config::AlertsConfig::FAMILY;
 
 /// Something that an operator should hear of. It leaves the store's reach, so it holds no payload.
 pub(crate) struct Alert {

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::{Alert, FAMILY, Memory, document_name, raise, send};
 use crate::config::AlertsConfig;
-use crate::engine::{Counter, Engine, EngineError};
+use crate::engine::{Backlog, Counter, Engine, EngineError};
 use crate::event::Text;
 use crate::provider::Rejection;
 
@@ -105,12 +105,11 @@ async fn backlog(
     pending: i64,
     alerts: &AlertsConfig,
 ) -> Result<(), EngineError> {
-    let age =
-        engine.next_due(destination).await?.map_or(Duration::ZERO, |due| engine.store().now().since(due));
+    let Backlog { age, down, .. } = engine.backlog(destination).await?;
     if age < alerts.backlog_age {
         return Ok(());
     }
-    let (paused, down) = (engine.load_pauses().await?.contains(destination), engine.is_down(destination));
+    let paused = engine.load_pauses().await?.contains(destination);
     let held = !engine.families().contains(destination);
     let causes =
         [(paused, " It is paused."), (held, " It has left the configuration."), (down, " It is down.")];

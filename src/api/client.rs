@@ -12,10 +12,10 @@ use url::Url;
 use super::throttle::{self, Pause};
 use super::token::TokenCache;
 use super::{ApiError, Result, Token};
+use crate::secrets::Redactor;
 use crate::time::Timestamp;
 
 const LARGEST_REPLY: usize = 512 << 20;
-const QUOTED_REPLY: usize = 300;
 const MOST_REDIRECTS: u32 = 5;
 const MOST_FAULTS: u32 = 4;
 const MOST_THROTTLES: u32 = 20;
@@ -115,7 +115,7 @@ impl Client {
             let (pause, error) = match self.try_once(&request, token.as_ref()).await? {
                 Err(cause) => (Pause::Faulty, request.failed(cause)),
                 Ok(reply) => match (throttle::pause(&reply), reply.redirect()) {
-                    (Some(pause), _) => (pause, reply.refusal(token.as_ref())),
+                    (Some(pause), _) => (pause, reply.refusal(&self.redactor(token.as_ref()))),
                     _ if reply.status.is_success() => return Ok(reply),
                     (_, Some(target)) if redirects < MOST_REDIRECTS => {
                         (request.url, redirects) = (target, redirects + 1);
@@ -128,7 +128,7 @@ impl Client {
                         refused = token;
                         continue;
                     }
-                    _ => return Err(reply.refusal(token.as_ref())),
+                    _ => return Err(reply.refusal(&self.redactor(token.as_ref()))),
                 },
             };
             let (tries, most, asked) = match pause {
@@ -149,6 +149,13 @@ impl Client {
     pub(crate) async fn has_test_key(&self) -> Result<bool> {
         let Some(token) = &self.settings.token else { return Ok(false) };
         Ok(self.token.get(token, None).await?.expose_secret().split('_').nth(1) == Some("test"))
+    }
+
+    fn redactor(&self, token: Option<&SecretString>) -> Redactor {
+        let base = &self.settings.base;
+        let in_url = base.query_pairs().map(|(_, value)| value).chain(base.password().map(Into::into));
+        Redactor::new(in_url.map(|secret| secret.as_ref().into()).chain(token.cloned()))
+            .with_headers(&self.settings.headers)
     }
 
     fn can_renew(&self) -> bool {
@@ -266,15 +273,12 @@ impl Reply {
         self.url.join(self.header("location").filter(|_| self.status.is_redirection())?).ok()
     }
 
-    fn refusal(&self, token: Option<&SecretString>) -> ApiError {
+    fn refusal(&self, redactor: &Redactor) -> ApiError {
         let said = ["error.message", "message", "errors.0.message", "errors", "error"]
             .iter()
             .find_map(|path| self.text(path));
-        let mut said = said.unwrap_or_else(|| String::from_utf8_lossy(&self.body).into_owned());
-        if let Some(token) = token {
-            said = said.replace(token.expose_secret(), "[token]");
-        }
-        let reply = format!("{:?}", said[..said.floor_char_boundary(QUOTED_REPLY)].trim());
+        let reply =
+            format!("{:?}", redactor.start_of(said.as_ref().map_or(&self.body[..], String::as_bytes)));
         ApiError::Status { request: self.request.clone(), status: self.status, reply }
     }
 }

@@ -142,6 +142,17 @@ impl Pages<'_> {
 }
 
 impl Lookup {
+    /// Gives records with the members that Stripe's `expand[]` adds to the listed ones.
+    pub(crate) fn expanded_like(&self, listing: &Listing) -> Self {
+        let mut lookup = self.clone();
+        for (name, value) in listing.passes.iter().take(1).flat_map(|first| first.url.query_pairs()) {
+            if let Some(member) = value.strip_prefix("data.").filter(|_| name.starts_with("expand[")) {
+                lookup.request.url.query_pairs_mut().append_pair(&name, member);
+            }
+        }
+        lookup
+    }
+
     /// The record, or `None` if the sender has none with this id.
     pub(crate) async fn fetch(&self, client: &Client, id: &str) -> Result<Option<Fetched>> {
         // URLs cannot spell these, and would name the list instead.

@@ -10,9 +10,10 @@ use secrecy::{ExposeSecret, SecretString};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Command;
 
-use crate::config::Private;
+use crate::secrets::{END, Private, Redactor};
 
-const STDERR_KEPT: usize = 500;
+/// More than is shown, so that no secret is cut in two before it is masked.
+const STDERR_KEPT: usize = 4 * END;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Program {
@@ -35,7 +36,8 @@ impl Drop for Group {
 }
 
 impl Program {
-    /// Runs it without a shell, and gives what `read` made of its output, if it exits with 0.
+    /// Runs it without a shell, and gives what `read` made of its output, if it exits with 0. With
+    /// nothing `hidden` it handles secrets that we do not know, so its errors are not quoted.
     pub(crate) async fn output<T: Send + 'static>(
         &self,
         hidden: Option<&Private>,
@@ -63,8 +65,20 @@ impl Program {
         group.0 = None;
         match status.map_err(failed)? {
             status if status.success() => result.map_err(|error| failed(error.into())),
-            status => Err(format!("{name} failed ({status}): {:?}", String::from_utf8_lossy(&stderr).trim())),
+            status => Err(match hidden {
+                Some(hidden) => {
+                    format!("{name} failed ({status}): {:?}", self.redactor(hidden).end_of(&stderr))
+                }
+                None => format!(
+                    "{name} failed ({status}); its output may hold secrets, so run it yourself to see why"
+                ),
+            }),
         }
+    }
+
+    fn redactor(&self, hidden: &Private) -> Redactor {
+        let own = self.arguments.iter().chain(self.env.iter().map(|(_, value)| value));
+        Redactor::new(hidden.secrets.iter().chain(own).cloned())
     }
 
     fn command(&self, hidden: Option<&Private>) -> Command {

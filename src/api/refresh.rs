@@ -27,7 +27,7 @@ const FIELDS: [&str; 8] = [
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Refresh {
     Never,
-    /// Snapshots that won a tie only by arriving later.
+    /// Snapshots that won a tie only by arriving later, and those that run again.
     Ties,
     /// Every snapshot, and every thin event.
     Always,

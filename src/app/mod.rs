@@ -172,6 +172,7 @@ impl Trailhook {
 
 fn resolve(mut config: Config, handlers: &Handlers) -> Result<(Arc<Config>, Vec<Outlet>), ConfigError> {
     handlers.keys().try_for_each(|name| config.add_handler_destination(name))?;
+    config.require_destination()?;
     let outlet = |settings: &Arc<crate::config::DestinationConfig>| {
         Destination::new(Arc::clone(settings), &config, handlers.get(settings.name.as_str()).cloned())
             .map(Outlet::from)

@@ -1,6 +1,5 @@
 //! `trailhook send`: signed test events, posted as their sender would.
 
-use std::net::Ipv4Addr;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -39,7 +38,7 @@ pub(super) struct Args {
     #[arg(long, default_value_t = 1, conflicts_with = "payload", value_parser = clap::value_parser!(u64).range(1..))]
     objects: u64,
     /// The wait between an object's events
-    #[arg(long, default_value = "50ms", value_name = "DURATION", value_parser = humantime::parse_duration)]
+    #[arg(long, default_value = "50ms", value_name = "DURATION", value_parser = crate::time::parse_duration)]
     interval: Duration,
 }
 
@@ -113,10 +112,7 @@ struct Poster<'a> {
 
 impl<'a> Poster<'a> {
     fn new(config: &'a Config, source: &'a SourceConfig, to: Option<&url::Url>) -> anyhow::Result<Self> {
-        let mut listen = config.listen;
-        if listen.ip().is_unspecified() {
-            listen.set_ip(Ipv4Addr::LOCALHOST.into());
-        }
+        let listen = super::health::reachable(config.listen);
         let url = to.map_or_else(|| format!("http://{listen}/hooks/{}", source.name), url::Url::to_string);
         let signed_url = source.public_url.clone().filter(|_| to.is_none()).unwrap_or_else(|| url.clone());
         let client = reqwest::Client::builder()

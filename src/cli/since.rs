@@ -16,8 +16,7 @@ impl FromStr for Since {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        // To humantime, `5M` is five months.
-        let ago = humantime::parse_duration(&text.to_ascii_lowercase()).map(Self::Ago);
+        let ago = crate::time::parse_duration(text).map(Self::Ago);
         ago.or_else(|_| text.parse().map(Self::At))
             .map_err(|_| "expected a length of time such as 2h, or a time such as 2030-01-31T12:00:00Z")
     }

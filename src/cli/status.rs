@@ -80,7 +80,7 @@ fn destinations(status: &Status) -> String {
             &or_dash(overdue),
             &counts.dead,
             &counts.delivered,
-            &counts.collapsed,
+            &(counts.collapsed + counts.stale),
             &counts.failed,
         ]);
     }

@@ -16,3 +16,8 @@ pub(crate) struct AlertsConfig {
     /// How many a source may get on one node within `every`.
     pub(crate) bad_signatures: u64,
 }
+
+impl AlertsConfig {
+    /// What the alerts' destination is called.
+    pub(crate) const FAMILY: &str = "@alerts";
+}

@@ -11,14 +11,13 @@ mod source;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsStr;
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 
 #[cfg(feature = "cli")]
 pub(crate) use self::admin::AdminAccess;
@@ -32,6 +31,7 @@ pub(crate) use self::read::parse_duration;
 pub(crate) use self::source::{ObjectTemplate, Rule, SourceConfig};
 use crate::event::Text;
 use crate::reconcile::job::Job;
+use crate::secrets::Private;
 use crate::store::StoreConfig;
 
 /// Why a configuration was refused: the place, the cause and the fix. It never holds a secret.
@@ -98,30 +98,6 @@ pub(crate) struct Limits {
     pub(crate) max_buffered: usize,
 }
 
-/// The environment variables that the configuration read, and its secrets.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Private {
-    pub(crate) variables: BTreeSet<String>,
-    pub(crate) secrets: Vec<SecretString>,
-}
-
-impl Private {
-    /// Whether a command must not inherit this environment variable.
-    pub(crate) fn hides(&self, name: &OsStr, value: &OsStr) -> bool {
-        /// No program works without these, and they hold no secret.
-        const EVERYDAY: [&str; 6] = ["HOME", "HOSTNAME", "LANG", "PATH", "TMPDIR", "USER"];
-        /// A shorter secret could be part of any text by chance.
-        const DISTINCTIVE: usize = 8;
-        let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
-        let is_in_value =
-            |secret: &str| value.trim() == secret || (secret.len() >= DISTINCTIVE && value.contains(secret));
-        !EVERYDAY.contains(&&*name)
-            && (name.starts_with("TRAILHOOK_")
-                || self.variables.contains(&*name)
-                || self.secrets.iter().any(|secret| is_in_value(secret.expose_secret())))
-    }
-}
-
 fn process_environment(name: &str) -> Option<String> {
     std::env::var(name).ok()
 }
@@ -184,7 +160,7 @@ impl Config {
     }
 
     /// One source, named after its provider, and one destination, `app`, with no file.
-    pub fn forwarding(provider: &str, url: &str, secret: &str) -> Result<Self, ConfigError> {
+    pub(crate) fn forwarding(provider: &str, url: &str, secret: &str) -> Result<Self, ConfigError> {
         let name = "the command line";
         let preset = read::preset_named(provider)
             .map_err(|problem| Place(name.into()).error(format!("the provider {problem}")))?;
@@ -220,11 +196,8 @@ impl Config {
         }
     }
 
-    /// Refuses a configuration that would take no events, or that only a program with Rust handlers could run.
-    pub(crate) fn require_targets(&self) -> Result<(), ConfigError> {
-        if self.sources.is_empty() {
-            return Err(self.place.error("there is no source. Add a `[sources.NAME]` table with a `secret`"));
-        }
+    /// Refuses a configuration under which events would be acknowledged and go nowhere.
+    pub(crate) fn require_destination(&self) -> Result<(), ConfigError> {
         if self.destinations.is_empty() && self.endpoints.declared && !self.endpoints.is_fed() {
             return Err(self.endpoints.delivery.place.error(
                 "no source names an account, so every event would be dropped. Give one a template such as tenant = \"{account}\"",
@@ -235,6 +208,15 @@ impl Config {
                 "there is no destination, so every event would be dropped. Add a `[destinations.NAME]` table with a `url`, or `[endpoints]` for managed endpoints alone",
             ));
         }
+        Ok(())
+    }
+
+    /// Also refuses one that would take no events, or that only a program with Rust handlers could run.
+    pub(crate) fn require_targets(&self) -> Result<(), ConfigError> {
+        if self.sources.is_empty() {
+            return Err(self.place.error("there is no source. Add a `[sources.NAME]` table with a `secret`"));
+        }
+        self.require_destination()?;
         match self.destinations.values().find(|destination| matches!(destination.target, Target::Handler)) {
             Some(bare) => {
                 Err(bare.place.error(format!("`destinations.{}` needs a `url` or a `command`", bare.name)))

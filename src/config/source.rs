@@ -73,3 +73,8 @@ impl SourceConfig {
         self.reader.merge_changes(newest, older_oldest_first).unwrap_or_else(|| newest.clone())
     }
 }
+
+impl Rule {
+    /// The default `max_wait`.
+    pub(crate) const WINDOWS_IN_MAX_WAIT: u32 = 12;
+}

@@ -1,3 +1,5 @@
+use secrecy::ExposeSecret;
+
 use super::*;
 
 const SOURCE: &str = "[sources.s]\nsecret = 'hunter2hunter2'\n";

@@ -21,17 +21,6 @@ pub(crate) enum Accepted {
     Filtered,
 }
 
-impl Accepted {
-    pub(crate) fn as_str(self) -> &'static str {
-        match self {
-            Self::Queued => "queued",
-            Self::Duplicate => "duplicate",
-            Self::Stale => "stale",
-            Self::Filtered => "filtered",
-        }
-    }
-}
-
 impl Change<'_> {
     /// Takes in an event whose payload lies at `body`. No other event's body is read.
     pub(crate) fn arrive(

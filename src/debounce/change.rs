@@ -23,8 +23,8 @@ pub(crate) struct Effects {
     pub(crate) previous_block: BlockId,
     pub(crate) new_pages: Vec<(PageId, Bytes)>,
     pub(crate) dropped_pages: Vec<PageId>,
-    /// Changes to how many events need each block's bodies. A block may be listed more than once, and
-    /// a rerun may name one that has left history.
+    /// Changes to how many events need each block's bodies. None is zero, and a rerun may name a block
+    /// that has left history.
     pub(crate) pins: Vec<(BlockId, i64)>,
     pub(crate) lanes: Vec<LaneChange>,
     /// [`Record::lease_end`], before and after.
@@ -71,7 +71,7 @@ impl<'a> Change<'a> {
             }
         }
         self.take_stock(AFTER);
-        self.step.effects.pins.retain(|&(_, by)| by != 0);
+        net(&mut self.step.effects.pins);
         if !self.step.effects.notes.is_empty() {
             self.record.touched = self.step.now;
             self.record.last_block = self.commit;
@@ -90,6 +90,15 @@ impl<'a> Change<'a> {
         }
         self.step.effects.lease_end[side] = self.record.lease_end();
     }
+}
+
+fn net(pins: &mut Vec<(BlockId, i64)>) {
+    pins.sort_unstable();
+    pins.dedup_by(|(block, by), (kept, total)| {
+        *total += if block == kept { *by } else { 0 };
+        block == kept
+    });
+    pins.retain(|&(_, by)| by != 0);
 }
 
 fn record_lane(changes: &mut Vec<LaneChange>, lane: &Lane, side: usize) {

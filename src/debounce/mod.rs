@@ -23,13 +23,13 @@ pub(crate) mod tests;
 mod tie;
 
 pub(crate) use self::arrive::Accepted;
-pub(crate) use self::change::{Change, Effects, LaneChange};
+pub(crate) use self::change::{Change, Effects};
 pub(crate) use self::claim::{Claim, Lease};
 pub(crate) use self::entry::{Entry, Failure};
 pub(crate) use self::finish::{Ending, Finished, Report};
 pub(crate) use self::lane::{Lane, Run};
 pub(crate) use self::note::{AttemptNote, Note, Outcome, Reason};
-pub(crate) use self::operate::{Replayed, Revived};
+pub(crate) use self::operate::Replayed;
 pub(crate) use self::order::{BodyRef, CLOCK_TOLERANCE, Event, Position};
 pub(crate) use self::paged::Page;
 pub(crate) use self::record::Record;

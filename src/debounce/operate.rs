@@ -2,6 +2,7 @@
 
 use super::chain;
 use super::entry::Role;
+use super::paged::PageRef;
 use super::step::Step;
 use super::{Blocked, Change, Entry, Event, Lane, Note, Outcome, Position, Record};
 use crate::event::{Collapse, Origin, Text};
@@ -53,7 +54,7 @@ impl Change<'_> {
     }
 
     /// Runs an event from history again. `event.body` must lie in this commit's block. If the event is
-    /// a dead letter, that is what runs.
+    /// in a dead letter, that is what runs.
     pub(crate) fn replay(
         &mut self,
         destination: &Text,
@@ -65,7 +66,7 @@ impl Change<'_> {
         // The record may have expired while the event stayed in history.
         self.record.last_arrival = self.record.last_arrival.max(event.arrived);
         let lane = self.record.lane_or_new(destination);
-        if lane.is_pending(&event, step)? {
+        if lane.is_pending(&event, collapse, step)? {
             return Ok(Replayed::AlreadyPending);
         }
         if let Some(newest) = lane.newest_delivered()
@@ -74,9 +75,11 @@ impl Change<'_> {
         {
             return Ok(Replayed::Outdated { newer: newest.arrived });
         }
-        match lane.take_dead(event.position(false), step)? {
-            Some(mut entry) => {
-                entry.event.body = event.body;
+        match lane.dead.find(holds(&event), may_hold(&event, collapse), step)? {
+            Some(index) => {
+                let mut entry = lane.dead.remove(index);
+                let members = entry.carried.iter_mut().chain(&mut entry.tied).chain([&mut entry.event]);
+                members.filter(|it| it.arrived == event.arrived).for_each(|it| it.body = event.body);
                 lane.requeue(entry, force, step);
             }
             None => lane.requeue(Entry::new(event, collapse, Role::Sealed, step.now, step.now), force, step),
@@ -161,15 +164,24 @@ impl Change<'_> {
     }
 }
 
+fn holds(event: &Event) -> impl Fn(&Entry) -> bool {
+    |entry| entry.members().any(|member| member.arrived == event.arrived)
+}
+
+/// A batch lies where its newest event does.
+fn may_hold(event: &Event, collapse: Collapse) -> impl Fn(&PageRef) -> bool {
+    let is_batched = matches!(collapse, Collapse::Batch { .. });
+    let positions = [event.position(false), event.position(true)];
+    move |page| positions.iter().any(|&at| page.spans(at) || (is_batched && at <= page.last))
+}
+
 impl Lane {
-    fn is_pending(&mut self, event: &Event, step: &mut Step) -> Result<bool, Blocked> {
-        let holds = |entry: &Entry| entry.members().any(|member| member.arrived == event.arrived);
-        if self.keys.iter().chain(self.run.as_ref().map(|run| &run.entry)).any(holds) {
+    fn is_pending(&mut self, event: &Event, collapse: Collapse, step: &mut Step) -> Result<bool, Blocked> {
+        if self.keys.iter().chain(self.run.as_ref().map(|run| &run.entry)).any(holds(event)) {
             return Ok(true);
         }
-        let (tried, untried) = (event.position(false), event.position(true));
         for list in [&mut self.queued, &mut self.passed] {
-            if list.find(holds, |page| page.spans(tried) || page.spans(untried), step)?.is_some() {
+            if list.find(holds(event), may_hold(event, collapse), step)?.is_some() {
                 return Ok(true);
             }
         }
@@ -183,8 +195,13 @@ impl Lane {
     }
 
     fn would_undo_newer(&self, entry: &Entry, step: &mut Step) -> Result<bool, Blocked> {
-        for mark in self.marks_for(entry).filter(|mark| !mark.dead) {
-            if chain::is_before(&entry.event, &mark.event, true, step)? {
+        let under_its_key = self.marks_for(entry).filter(|mark| !mark.dead).map(|mark| &mark.event);
+        // A snapshot overwrites whatever any newer event wrote.
+        let overwrites = |newest: &&Event| {
+            entry.event.snapshot && !entry.is_batch() && newest.subject == entry.event.subject
+        };
+        for delivered in under_its_key.chain(self.newest_delivered().filter(overwrites)) {
+            if chain::is_before(&entry.event, delivered, true, step)? {
                 return Ok(true);
             }
         }

@@ -71,9 +71,6 @@ impl<'a> Step<'a> {
 
     /// Counts an event toward, or out of, the block that holds its body.
     pub(super) fn pin(&mut self, event: &Event, by: i64) {
-        match self.effects.pins.iter_mut().rev().take(4).find(|(block, _)| *block == event.body.block) {
-            Some((_, pins)) => *pins += by,
-            None => self.effects.pins.push((event.body.block, by)),
-        }
+        self.effects.pins.push((event.body.block, by));
     }
 }

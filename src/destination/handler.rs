@@ -10,8 +10,8 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
 use super::attempt::Bounds;
-use super::redact::Redactor;
 use super::{Attempt, Delivery, Verdict};
+use crate::secrets::Redactor;
 
 type Cause = Box<dyn Error + Send + Sync>;
 

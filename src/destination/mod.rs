@@ -4,7 +4,6 @@ mod attempt;
 mod command;
 mod delivery;
 mod handler;
-mod redact;
 mod transform;
 pub(crate) mod url;
 

@@ -10,11 +10,12 @@ use super::account::{Endpoint, readings};
 use super::directory::Directory;
 use super::guard::Guard;
 use crate::config::{ConfigError, DestinationConfig, EndpointsConfig, SourceConfig};
-use crate::destination::url::{Address, Bounds, Post, Redactor, Sender};
+use crate::destination::url::{Address, Bounds, Post, Sender};
 use crate::destination::{Attempt, Delivery, Verdict};
 use crate::engine::{Members, Outlet, Target, queues};
 use crate::event::{Headers, Origin, Payload};
 use crate::provider::Scheme;
+use crate::secrets::Redactor;
 
 struct Dispatcher {
     settings: DestinationConfig,

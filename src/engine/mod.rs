@@ -4,6 +4,7 @@
 //! gathers whatever has come in into one commit. The same thread claims what is due ([`schedule`]),
 //! and workers ([`work`]) run the claims and report back through it.
 
+mod backlog;
 mod commit;
 mod counters;
 mod outlet;
@@ -23,6 +24,7 @@ use futures_util::future::Either;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use self::backlog::Backlog;
 use self::commit::Request;
 pub(crate) use self::counters::Counter;
 pub(crate) use self::outlet::{Death, Members, Outlet, Target};
@@ -48,7 +50,11 @@ pub(crate) enum EngineError {
 impl EngineError {
     /// Whether the same change may succeed later.
     pub(crate) fn is_outage(&self) -> bool {
-        matches!(self, Self::Store(error) if !matches!(**error, StoreError::Damaged(_)))
+        matches!(self, Self::Store(_)) && !self.is_damage()
+    }
+
+    pub(crate) fn is_damage(&self) -> bool {
+        matches!(self, Self::Store(error) if matches!(**error, StoreError::Damaged(_)))
     }
 }
 
@@ -192,20 +198,9 @@ impl Engine {
         &self.shared().stats
     }
 
-    /// Whether this process has found the destination to be down as a whole, and only probes it.
-    pub(crate) fn is_down(&self, destination: &str) -> bool {
-        self.shared().live.load().outlets.get(destination).is_some_and(|outlet| outlet.gate.is_down())
-    }
-
     /// The families that this process can deliver to.
     pub(crate) fn families(&self) -> std::collections::BTreeSet<crate::event::Text> {
         self.shared().live.load().outlets.keys().cloned().collect()
-    }
-
-    /// The earliest due time of what waits for a family.
-    pub(crate) async fn next_due(&self, family: &str) -> store::Result<Option<crate::time::Timestamp>> {
-        let heads = self.store().partitions().iter().map(|partition| partition.heads(family, 0, 1));
-        Ok(futures_util::future::try_join_all(heads).await?.into_iter().flatten().map(|head| head.due).min())
     }
 
     fn shared(&self) -> &Arc<Shared> {

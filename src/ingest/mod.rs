@@ -12,7 +12,6 @@ mod buffers;
 #[cfg(feature = "cli")]
 mod connection;
 mod intake;
-#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the binary reads a peer's progress"))]
 mod peer;
 mod refusal;
 #[cfg(feature = "cli")]

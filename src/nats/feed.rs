@@ -28,7 +28,7 @@ const MOST_UNACKNOWLEDGED: i64 = 16_384;
 const ACK_WAIT: Duration = Duration::from_secs(30);
 const HEARTBEAT: Duration = Duration::from_secs(5);
 const RETRY: Duration = Duration::from_secs(1);
-/// For a message whose object cannot be read, until an operator purges the object.
+/// For a message whose object cannot be read, until the store is restored.
 const SET_ASIDE: Duration = Duration::from_secs(600);
 const LAST_ACKS: Duration = Duration::from_secs(2);
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::future::try_join_all;
 
-use super::index::{Index, Place, Search, selects};
+use super::index::{Index, Place, Search, Stretch, selects};
 use super::pages::Pages;
 use super::paging::{self, Allowance};
 use super::view::{DeadPage, DeadQuery, DeadSelection, Discarded, Retried, State};
@@ -64,12 +64,11 @@ impl Operator {
         let wanted = Wanted { since: query.since.map(|since| since.0), until: Timestamp::NEVER, event: None };
         // With a position, the place's own letters go on after it.
         let mut cursor: Option<(Place, Option<Position>)> = paging::place(query.cursor.as_deref())?;
-        let (allowance, mut letters) = (Allowance::start(), Vec::new());
+        let (allowance, lanes, mut letters) = (Allowance::start(), LANES_AT_ONCE.max(limit + 1), Vec::new());
         loop {
             let after = cursor.as_ref().map(|(place, _)| place);
-            let places =
-                self.places(Search { index: Index::Dead, destination, after, limit: LANES_AT_ONCE }).await?;
-            let is_last = places.len() < LANES_AT_ONCE;
+            let places = self.places(Search { index: Index::Dead, destination, after, limit: lanes }).await?;
+            let is_last = places.len() < lanes;
             let unfinished = cursor.clone().filter(|(_, position)| position.is_some());
             let places: Vec<_> =
                 unfinished.into_iter().chain(places.into_iter().map(|it| (it, None))).collect();
@@ -203,13 +202,26 @@ impl Operator {
     }
 
     async fn act_on_all(&self, destination: Option<&str>, wanted: Wanted, action: Action) -> Result<Tally> {
+        let search = Search { index: Index::Dead, destination, after: None, limit: LANES_AT_ONCE };
+        let mut total = Tally::default();
+        for stretch in self.stretches(search).await? {
+            total += self.act_on_stretch(&stretch, search, wanted, action).await?;
+        }
+        Ok(total)
+    }
+
+    async fn act_on_stretch(
+        &self,
+        stretch: &Stretch<'_>,
+        search: Search<'_>,
+        wanted: Wanted,
+        action: Action,
+    ) -> Result<Tally> {
         let (mut total, mut after) = (Tally::default(), None);
         // A lane that loses its oldest letters moves on in the index, and is met again with the others.
         let mut met = BTreeSet::new();
         loop {
-            let search =
-                Search { index: Index::Dead, destination, after: after.as_ref(), limit: LANES_AT_ONCE };
-            let mut places = self.places(search).await?;
+            let mut places = stretch.places(Search { after: after.as_ref(), ..search }).await?;
             places.retain(|place| place.due <= wanted.until);
             let Some(last) = places.last().cloned() else { return Ok(total) };
             places.retain(|place| !met.contains(&(place.object.clone(), place.lane.clone())));

@@ -9,10 +9,11 @@ use super::{Operator, Result, records};
 use crate::debounce::Record;
 use crate::engine::queues;
 use crate::event::{ObjectName, Text};
-use crate::store::{DueQuery, Partition, Queue};
+use crate::store::{DueQuery, Head, Partition, Queue};
 use crate::time::Timestamp;
 
 const GROUPS_AT_ONCE: usize = 32;
+const GROUPS_IN_A_STRETCH: usize = 128;
 const RUNS_AT_ONCE: usize = 512;
 /// Entries with one due time come from one commit, and a cursor may have to step over them.
 const FEWEST_ENTRIES: usize = 32;
@@ -44,7 +45,38 @@ pub(super) struct Search<'a> {
     pub(super) limit: usize,
 }
 
+/// Some of an index's groups. A walk over all of it takes one stretch after another, since every step of
+/// a walk in order of time would look at every group again.
+pub(super) struct Stretch<'a> {
+    partition: &'a dyn Partition,
+    family: Text,
+    groups: Vec<Queue>,
+}
+
+impl Stretch<'_> {
+    /// Like [`Operator::places`].
+    pub(super) async fn places(&self, search: Search<'_>) -> Result<Vec<Place>> {
+        let mut best = BTreeSet::new();
+        search.in_groups(self.partition, &self.family, self.groups.clone(), &mut best).await?;
+        Ok(Vec::from_iter(best))
+    }
+}
+
 impl Operator {
+    pub(super) async fn stretches(&self, search: Search<'_>) -> Result<Vec<Stretch<'_>>> {
+        let mut stretches = Vec::new();
+        for partition in self.engine.store().partitions() {
+            for (stored, family) in search.families(&**partition).await? {
+                let queue = |head: &Head| Queue { family: stored.clone(), group: head.group.clone() };
+                for heads in partition.heads(&stored, 0, usize::MAX).await?.chunks(GROUPS_IN_A_STRETCH) {
+                    let groups = heads.iter().map(queue).collect();
+                    stretches.push(Stretch { partition: &**partition, family: family.clone(), groups });
+                }
+            }
+        }
+        Ok(stretches)
+    }
+
     /// The first `limit` places. Fewer means that there are no more.
     pub(super) async fn places(&self, search: Search<'_>) -> Result<Vec<Place>> {
         let partitions = self.engine.store().partitions().iter();
@@ -80,17 +112,22 @@ async fn running_in(partition: &dyn Partition) -> Result<Vec<(ObjectName, Record
 }
 
 impl Search<'_> {
-    async fn in_partition(self, partition: &dyn Partition) -> Result<BTreeSet<Place>> {
-        let mut best = BTreeSet::new();
-        for stored in partition.families().await? {
+    /// The families that it covers: each as the store names it, and as its lanes do.
+    async fn families(self, partition: &dyn Partition) -> Result<Vec<(Text, Text)>> {
+        let covered = |stored: Text| {
             let family = match (self.index, queues::dead_of(&stored)) {
                 (Index::Dead, Some(family)) => Text::from(family),
                 (Index::Waiting, None) if !queues::is_leases(&stored) => stored.clone(),
-                _ => continue,
+                _ => return None,
             };
-            if self.destination.is_some_and(|name| queues::family_of(name) != family) {
-                continue;
-            }
+            self.destination.is_none_or(|name| queues::family_of(name) == family).then_some((stored, family))
+        };
+        Ok(partition.families().await?.into_iter().filter_map(covered).collect())
+    }
+
+    async fn in_partition(self, partition: &dyn Partition) -> Result<BTreeSet<Place>> {
+        let mut best = BTreeSet::new();
+        for (stored, family) in self.families(partition).await? {
             for offset in (0..).step_by(GROUPS_AT_ONCE) {
                 let heads = partition.heads(&stored, offset, GROUPS_AT_ONCE).await?;
                 let worst = best.last().filter(|_| best.len() == self.limit).map(|place: &Place| place.due);

@@ -88,18 +88,23 @@ impl Operator {
             counters.iter().filter(|(key, _)| key.0 == Counter::Pending).map(|(_, total)| total.max(&0));
         // A lane moves in the index when it is flushed, and so may be met twice. Under heavy intake the
         // index has no end, so what was pending at the start bounds the walk.
-        let mut steps = (2 * pending.sum::<i64>()).cast_unsigned() as usize / FLUSHED_AT_ONCE + 2;
-        let (mut flushed, mut after) = (0, None);
-        while steps > 0 {
-            let search =
-                Search { index: Index::Waiting, destination, after: after.as_ref(), limit: FLUSHED_AT_ONCE };
-            let mut places = self.places(search).await?;
-            let records = self.records_of(places.iter().map(|place| &place.object)).await?;
-            let found =
-                places.iter().filter_map(|it| Some((&it.object, records.get(&it.object)?.lane(&it.lane)?)));
-            flushed += self.flush_lanes(found.collect()).await?;
-            steps = if places.len() < FLUSHED_AT_ONCE { 0 } else { steps - 1 };
-            after = places.pop();
+        let most_steps = (2 * pending.sum::<i64>()).cast_unsigned() as usize / FLUSHED_AT_ONCE + 2;
+        let search = Search { index: Index::Waiting, destination, after: None, limit: FLUSHED_AT_ONCE };
+        let mut flushed = 0;
+        for stretch in self.stretches(search).await? {
+            let mut after = None;
+            for _ in 0..most_steps {
+                let mut places = stretch.places(Search { after: after.as_ref(), ..search }).await?;
+                let records = self.records_of(places.iter().map(|place| &place.object)).await?;
+                let found = places
+                    .iter()
+                    .filter_map(|it| Some((&it.object, records.get(&it.object)?.lane(&it.lane)?)));
+                flushed += self.flush_lanes(found.collect()).await?;
+                if places.len() < FLUSHED_AT_ONCE {
+                    break;
+                }
+                after = places.pop();
+            }
         }
         // A lane with a run in progress is not in that index.
         let running = self.running().await?;

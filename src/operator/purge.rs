@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use futures_util::future::try_join_all;
+use futures_util::future::join_all;
 use tokio::runtime::Handle;
 
 use super::blocks::Reader;
@@ -13,6 +13,7 @@ use super::locate::{MOST_NAMESAKES, Selector, ambiguous, as_name};
 use super::view::{PurgeRequest, Purged};
 use super::{Error, Operator, Result, records};
 use crate::debounce::{Lane, Note};
+use crate::engine::EngineError;
 use crate::event::ObjectName;
 use crate::history::{self, Keep, ObjectNotes};
 use crate::reconcile::schedule;
@@ -29,6 +30,8 @@ struct Purge<'a> {
     done: Purged,
     /// The first few objects found.
     names: Vec<ObjectName>,
+    /// The first record that could not be erased. It does not hold up the rest.
+    damaged: Option<EngineError>,
 }
 
 impl Operator {
@@ -41,7 +44,14 @@ impl Operator {
             ));
         }
         let (selector, began) = (Selector::new(object, tenant, source), self.engine.store().now());
-        let mut purge = Purge { operator: self, selector, began, done: Purged::default(), names: Vec::new() };
+        let mut purge = Purge {
+            operator: self,
+            selector,
+            began,
+            done: Purged::default(),
+            names: Vec::new(),
+            damaged: None,
+        };
         if request.dry_run || object.is_some() {
             purge.records(false).await?;
             if let Some(id) = object.filter(|_| purge.names.len() > 1) {
@@ -66,7 +76,7 @@ impl Operator {
         self.engine.forget_payloads_everywhere().await?;
         let Purged { objects, events, .. } = purge.done;
         tracing::info!(objects, events, "purged");
-        Ok(purge.done)
+        purge.damaged.map_or(Ok(purge.done), |error| Err(error.into()))
     }
 }
 
@@ -104,8 +114,13 @@ impl Purge<'_> {
         }
         if erase {
             let engine = &self.operator.engine;
-            try_join_all(names.into_iter().map(|name| engine.change(name, 0, |change, _| change.erase())))
-                .await?;
+            let erasures = names.into_iter().map(|name| engine.change(name, 0, |change, _| change.erase()));
+            for error in join_all(erasures).await.into_iter().filter_map(|erased| erased.err()) {
+                if !error.is_damage() {
+                    return Err(error.into());
+                }
+                self.damaged.get_or_insert(error);
+            }
         }
         Ok(())
     }

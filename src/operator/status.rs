@@ -6,7 +6,7 @@ use futures_util::future::try_join_all;
 
 use super::view::{Deliveries, DestinationStatus, Pause, SourceStatus, Status, Time};
 use super::{Error, Operator, Result, millis};
-use crate::engine::{Counter, queues};
+use crate::engine::{Backlog, Counter, queues};
 use crate::event::Text;
 
 struct Counters(BTreeMap<(Counter, Text), i64>);
@@ -76,7 +76,7 @@ impl Operator {
     }
 
     async fn destinations(&self, counters: &Counters) -> Result<Vec<DestinationStatus>> {
-        let (store, served) = (self.engine.store(), self.engine.families());
+        let served = self.engine.families();
         let paused = self.engine.load_pauses().await?;
         let running = self.running().await?;
         let runs = running.iter().flat_map(|(_, record)| &record.lanes).filter(|lane| lane.run.is_some());
@@ -89,10 +89,10 @@ impl Operator {
                 || counters.get(Counter::Delivered, name) > 0
         });
         let names: BTreeSet<_> = in_use.chain(&paused).cloned().chain(with_work).collect();
-        let next_dues = try_join_all(names.iter().map(|name| self.engine.next_due(name))).await?;
-        let status = |(name, next_due): (Text, Option<_>)| DestinationStatus {
+        let backlogs = try_join_all(names.iter().map(|name| self.engine.backlog(name))).await?;
+        let status = |(name, backlog): (Text, Backlog)| DestinationStatus {
             paused: paused.contains(&name),
-            down: self.engine.is_down(&name),
+            down: backlog.down,
             held: !served.contains(&name),
             counts: Deliveries {
                 pending: counters.get(Counter::Pending, &name),
@@ -103,11 +103,11 @@ impl Operator {
                 stale: counters.get(Counter::Stale, &name),
                 failed: counters.get(Counter::Failed, &name),
             },
-            next_due: next_due.map(Time),
-            backlog_age_ms: next_due.map_or(0, |due| millis(store.now().since(due))),
+            next_due: backlog.next_due.map(Time),
+            backlog_age_ms: millis(backlog.age),
             name: name.into(),
         };
-        Ok(names.into_iter().zip(next_dues).map(status).collect())
+        Ok(names.into_iter().zip(backlogs).map(status).collect())
     }
 
     /// Holds or releases a destination on every node.

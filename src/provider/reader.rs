@@ -59,6 +59,9 @@ pub(crate) struct Reading<'a> {
     pub(crate) event_type: Text,
     pub(crate) event_id: Option<Text>,
     pub(crate) tenant: Cow<'a, str>,
+    /// The source's own `tenant` template found nothing. The preset's still keeps objects apart, but names
+    /// no account.
+    pub(crate) lacks_account: bool,
     /// It comes from the sender's test mode.
     pub(crate) is_test: bool,
     pub(crate) kind: Text,
@@ -200,11 +203,11 @@ impl Reader {
         let native_id =
             || name(&self.event_id, fields).filter(|_| id.is_some() || !self.preset.event_id_needs_object);
         let (time, tie) = self.order(row, fields);
+        let account = name(&self.overrides.tenant, fields);
         Reading {
             event_id: name(&self.overrides.event_id, fields).or_else(native_id).map(Text::from),
-            tenant: name(&self.overrides.tenant, fields)
-                .or_else(|| name(&self.tenant, fields))
-                .unwrap_or_default(),
+            lacks_account: self.overrides.tenant.is_some() && account.is_none(),
+            tenant: account.or_else(|| name(&self.tenant, fields)).unwrap_or_default(),
             is_test: name(&self.live_mode, fields).is_some_and(|live| live == "false"),
             kind: row.kind(table_type, fields),
             id,

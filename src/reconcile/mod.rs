@@ -14,13 +14,11 @@
 
 mod diff;
 mod error;
-#[cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports, reason = "only `every` starts a job"))]
 pub(crate) mod job;
 mod read;
 #[cfg(feature = "admin")]
 pub(crate) mod recover;
 mod report;
-#[cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports, reason = "only `every` starts a job"))]
 pub(crate) mod schedule;
 mod table;
 #[cfg(test)]
@@ -118,9 +116,8 @@ impl Comparison {
 
 /// The instant that a date or a time names, or that lies a duration back.
 #[cfg(feature = "admin")]
-pub(crate) fn moment(text: &str) -> Result<crate::Timestamp, String> {
-    let ago =
-        humantime::parse_duration(&text.to_ascii_lowercase()).ok().map(|ago| crate::Timestamp::now() - ago);
+pub(crate) fn moment(text: &str) -> Result<crate::time::Timestamp, String> {
+    let ago = crate::time::parse_duration(text).ok().map(|ago| crate::time::Timestamp::now() - ago);
     let named = ago.or_else(|| value::Value::new(value::Kind::Text, text).time());
     named.ok_or_else(|| format!("{text:?} is not a time: give 24h, 2027-01-31 or 2027-01-31T12:00:00Z"))
 }

@@ -28,7 +28,7 @@ pub(crate) fn arrival_of<'a>(config: &Config, source: &'a SourceConfig, fields: 
         .destinations
         .values()
         .map(|destination| &**destination)
-        .chain((!reading.tenant.is_empty()).then_some(&config.endpoints.delivery))
+        .chain((!reading.tenant.is_empty() && !reading.lacks_account).then_some(&config.endpoints.delivery))
         .filter(|to| !rule.ignore && to.takes(&source.name, &reading.event_type, fields));
     let destinations = takers.map(|destination| destination.name.clone()).collect();
 

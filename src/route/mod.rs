@@ -76,3 +76,9 @@ pub(crate) fn identify(config: &Config, source: &SourceConfig, payload: Payload)
     };
     Arrival { payload, ..arrival }
 }
+
+/// Whether the source has a `tenant` template that finds nothing in this event.
+pub(crate) fn lacks_account(source: &SourceConfig, payload: &Payload) -> bool {
+    let json = json::json_of(payload);
+    source.reader.read(&Fields::read(&source.picker, &payload.headers, &json)).lacks_account
+}

@@ -22,7 +22,7 @@ use secrecy::ExposeSecret;
 pub(crate) use self::commit::{
     Block, BlockId, Commit, CommitId, CommitOutcome, Conflict, DueChange, PageId, Queue, Stored, Write,
 };
-pub use self::settings::Durability;
+pub(crate) use self::settings::Durability;
 pub(crate) use self::settings::StoreConfig;
 use crate::event::{ObjectName, Text, stable_hash};
 use crate::time::Timestamp;

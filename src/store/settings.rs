@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 /// What must hold an event before it is acknowledged.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Durability {
+pub(crate) enum Durability {
     /// A disk, after an fsync, or a second Redis server.
     #[default]
     Strict,

@@ -29,7 +29,7 @@ use crate::store::{Result, StoreError};
 const WINDOWS_MS: [u64; 12] =
     [100, 250, 500, 1_000, 2_000, 3_000, 5_000, 10_000, 20_000, 30_000, 60_000, 120_000];
 /// In windows.
-const USUAL_MAX_WAIT: u32 = 12;
+const USUAL_MAX_WAIT: u32 = crate::config::Rule::WINDOWS_IN_MAX_WAIT;
 const MAX_WAITS: [u32; 2] = [4, USUAL_MAX_WAIT];
 /// How much of the progress is reading. The rest is replaying.
 const READING: f64 = 0.5;

@@ -85,3 +85,10 @@ async fn a_handler_is_retried_until_it_gives_up(store: Store) {
     app.send(Event::generic("item.moved", 2, serde_json::json!({"id": "a"}))).await;
     assert_eq!(app.next_call().await.event_type(), "item.moved");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_program_with_no_handler_and_no_destination_is_refused() {
+    let setup = TestApp::on(Store::Sqlite).without("destinations");
+    let built = Trailhook::builder(Config::load(setup.write_config()).unwrap()).build().await;
+    assert!(built.is_err_and(|error| error.to_string().contains("every event would be dropped")));
+}

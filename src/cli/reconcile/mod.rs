@@ -13,7 +13,8 @@ use http::Method;
 use super::client::{Client, segment};
 use super::{Global, output, progress};
 use crate::admin::reconcile::{Jobs, Line, Start};
-use crate::config::Config;
+use crate::cli::health;
+use crate::config::{AdminAccess, Config};
 use crate::reconcile::job::{Job, Meter, Options, Run};
 use crate::reconcile::schedule::Summary;
 use crate::reconcile::{Comparison, Report, moment};
@@ -112,10 +113,16 @@ async fn server(global: &Global) -> anyhow::Result<Option<Client>> {
     let client = match Client::new(global) {
         client if global.admin_url.is_some() => return client.map(Some),
         Ok(client) => client,
-        Err(_) => return Ok(None),
+        Err(error) => return if is_listening(global).await { Err(error) } else { Ok(None) },
     };
     let knock = client.request(Method::GET, JOBS).timeout(Duration::from_secs(10)).send().await;
     Ok(Some(client).filter(|_| !knock.is_err_and(|error| error.is_connect())))
+}
+
+async fn is_listening(global: &Global) -> bool {
+    let Ok(access) = AdminAccess::load(Some(global.config_path())) else { return false };
+    access.listen.port() != 0
+        && tokio::net::TcpStream::connect(health::reachable(access.listen)).await.is_ok()
 }
 
 fn choose<'a, J>(jobs: &'a [J], name_of: impl Fn(&J) -> &str, name: Option<&str>) -> anyhow::Result<&'a J> {

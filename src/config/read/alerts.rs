@@ -21,7 +21,7 @@ pub(super) fn read(value: &Value<'_>) -> Result<AlertsConfig> {
         table.refuse(&["signature"], "must be \"generic\" or \"standard\", since an alert has no source")?;
         target.signature = SignatureChoice::Generic;
     }
-    let default = DestinationConfig::new(crate::alerts::FAMILY, Target::Url(target));
+    let default = DestinationConfig::new(AlertsConfig::FAMILY, Target::Url(target));
     let retries = table.read("retries", retries)?.unwrap_or(default.retries);
     let bad_signatures = table.read("bad_signatures", |value| value.count(1..=1_000_000_000))?;
     Ok(AlertsConfig {

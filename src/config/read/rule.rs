@@ -14,7 +14,6 @@ pub(super) const SHARED_KEYS: &[&str] =
     &["collapse", "object", "window", "max_wait", "max_batch", "ignore", "merge_changes"];
 
 const DEFAULT_WINDOW: Duration = Duration::from_secs(5);
-const WINDOWS_IN_MAX_WAIT: u32 = 12;
 const DEFAULT_BATCH: usize = 100;
 const LARGEST_BATCH: usize = 1_000;
 
@@ -46,7 +45,7 @@ fn read<'a>(table: &Table<'a>, source: &Table<'a>) -> Result<Rule> {
     ];
     let window = holder("window").read("window", Value::duration)?.unwrap_or(DEFAULT_WINDOW);
     let max_wait =
-        holder("max_wait").read("max_wait", Value::duration)?.unwrap_or(window * WINDOWS_IN_MAX_WAIT);
+        holder("max_wait").read("max_wait", Value::duration)?.unwrap_or(window * Rule::WINDOWS_IN_MAX_WAIT);
     if window > max_wait {
         let place =
             table.get("window").or(table.get("max_wait")).map_or(table.place(), |value| value.place());

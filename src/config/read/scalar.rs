@@ -193,11 +193,8 @@ impl Value<'_> {
     }
 }
 
-/// To humantime, `5M` is five months, which nobody who writes it here means.
 pub(crate) fn parse_duration(text: &str) -> Option<Duration> {
-    humantime::parse_duration(&text.to_ascii_lowercase())
-        .ok()
-        .filter(|duration| *duration <= LONGEST_DURATION)
+    crate::time::parse_duration(text).ok().filter(|duration| *duration <= LONGEST_DURATION)
 }
 
 pub(super) const AN_ADDRESS: &str =

@@ -9,7 +9,8 @@ use std::path::Path;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use crate::config::{ConfigError, Place, Private};
+use crate::config::{ConfigError, Place};
+use crate::secrets::Private;
 
 pub(crate) type Result<T> = std::result::Result<T, ConfigError>;
 

@@ -2,8 +2,9 @@
 
 use super::rig::Body;
 use super::scene::*;
-use crate::debounce::{Accepted, Ending, Replayed, Revived};
-use crate::event::Origin;
+use crate::debounce::operate::Revived;
+use crate::debounce::{Accepted, Ending, Lease, Replayed};
+use crate::event::{Collapse, Origin};
 use crate::time::Timestamp;
 
 #[test]
@@ -47,8 +48,32 @@ fn replaying_a_dead_letter_resolves_it() {
 }
 
 #[test]
+fn replaying_any_event_of_a_dead_batch_resolves_it() {
+    let mut scene = Scene::new();
+    for number in 0..40 {
+        scene.send(fact(&format!("e{number}"), number).collapsing(Collapse::Batch { max: 2 }));
+    }
+    (0..20).for_each(|_| _ = scene.run(Ending::Dead));
+    assert_eq!(scene.replay("e10", false), Replayed::Queued);
+    assert_eq!(scene.replay("e11", false), Replayed::AlreadyPending);
+    assert_eq!(
+        (scene.letters().len(), scene.drain(), scene.outcome("e10")),
+        (19, "e11".into(), "Delivered".into())
+    );
+}
+
+#[test]
+fn a_claim_pins_no_block_so_a_full_store_takes_it() {
+    let mut scene =
+        Scene::with((0..8).map(|number| update(&format!("e{number}"), 1).of_type(&format!("t{number}"))));
+    let lease = Lease { holder: 1, until: ms(10_000) };
+    let (claim, effects) = scene.at(1_000).rig.commit(|change| change.claim(APP, lease));
+    assert_eq!((claim.is_some(), effects.pins), (true, vec![]));
+}
+
+#[test]
 fn a_dead_letter_that_would_undo_newer_state_is_retried_only_by_force() {
-    for newer in [update("c", 3), deletion("c", 3)] {
+    for newer in [update("c", 3), deletion("c", 3), fact("c", 3)] {
         let mut scene = Scene::with([update("a", 1), fact("b", 2)]);
         (0..2).for_each(|_| _ = scene.run(Ending::Dead));
         scene.send(newer);

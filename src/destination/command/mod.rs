@@ -19,10 +19,10 @@ use tokio::process::Command;
 use self::group::Group;
 use self::output::Output;
 use super::attempt::{Bounds, Stopped};
-use super::redact::Redactor;
 use super::{Attempt, Delivery, Verdict};
 use crate::config::{CommandTarget, Config};
 use crate::json::Piece;
+use crate::secrets::Redactor;
 
 /// From SIGTERM to SIGKILL, after a timeout.
 const GRACE: Duration = Duration::from_secs(5);

@@ -6,7 +6,7 @@ use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
 use tokio::process::Command;
 
-use crate::destination::redact::END;
+use crate::secrets::END;
 
 /// More than is shown, so that a secret across the cut is still whole when it is masked.
 const KEPT: usize = 4 * END;

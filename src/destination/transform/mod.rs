@@ -27,7 +27,7 @@ static LONG_RUNS: RwLock<()> = RwLock::new(());
 
 /// Why a filter gave no body. Trying again would give the same.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("transform: {0}")]
+#[error("{0}")]
 pub(crate) struct TransformError(String);
 
 pub(crate) struct Filter(jaq_core::Filter<Metered>);

@@ -8,9 +8,9 @@ use secrecy::SecretString;
 use url::{Position, Url};
 
 use crate::destination::Delivery;
-use crate::destination::redact::Redactor;
 use crate::json::Piece;
 use crate::provider::Message;
+use crate::secrets::Redactor;
 use crate::time::Timestamp;
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');

@@ -11,17 +11,15 @@ mod trust;
 
 use std::borrow::Cow;
 
-use secrecy::SecretString;
-
 pub(crate) use self::address::Address;
 pub(crate) use self::connect::Network;
 pub(crate) use self::sender::{Post, Sender};
 #[cfg(any(feature = "nats", feature = "postgres"))]
 pub(crate) use self::trust::Trust;
 pub(crate) use super::attempt::Bounds;
-pub(crate) use super::redact::Redactor;
 use super::{Attempt, Delivery, Verdict};
 use crate::config::{Config, SourceConfig, UrlTarget};
+use crate::secrets::Redactor;
 use crate::time::Timestamp;
 
 pub(super) struct UrlDestination {
@@ -35,15 +33,11 @@ pub(super) struct UrlDestination {
 impl UrlDestination {
     pub(super) fn new(target: &UrlTarget, config: &Config) -> Result<Self, String> {
         let fixed = target.url.as_literal().map(Address::parse).transpose()?;
-        let header_values = target.headers.values().filter_map(|value| value.to_str().ok());
-        // The last word, so that the token of `Bearer token` is masked on its own too.
-        let header_secrets =
-            header_values.filter_map(|value| value.rsplit(' ').next()).map(SecretString::from);
         Ok(Self {
             target: target.clone(),
             fixed,
             sender: Sender::new(target.ca_file.as_deref(), None)?,
-            redactor: Redactor::new(config.private.secrets.iter().cloned().chain(header_secrets)),
+            redactor: Redactor::new(config.private.secrets.iter().cloned()).with_headers(&target.headers),
         })
     }
 

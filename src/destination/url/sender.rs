@@ -17,9 +17,10 @@ use hyper_util::rt::{TokioExecutor, TokioTimer};
 use super::connect::{Anywhere, Connector, Forbidden};
 use super::stale::Stale;
 use super::trust::Trust;
-use super::{Address, Bounds, Network, Redactor, reply};
+use super::{Address, Bounds, Network, reply};
 use crate::cause;
 use crate::destination::{Attempt, Delivery, Verdict};
+use crate::secrets::Redactor;
 
 const AGENT: &str = concat!("Trailhook/", env!("CARGO_PKG_VERSION"));
 /// Under the idle timeouts of common load balancers, some of which drop a connection silently.

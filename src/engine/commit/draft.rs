@@ -37,7 +37,7 @@ impl Draft {
         self.tally.count(object, &effects);
         let due = due_changes(object, &effects);
         let Effects { notes, previous_block, new_pages, dropped_pages, pins, .. } = effects;
-        for (block, by) in pins.into_iter().filter(|&(_, by)| by != 0) {
+        for (block, by) in pins {
             *self.pins.entry(block).or_default() += by;
         }
         if !notes.is_empty() {

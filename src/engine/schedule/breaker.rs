@@ -23,6 +23,7 @@ pub(super) struct Breaker {
 }
 
 struct Outage {
+    began: Instant,
     next_probe: Instant,
     interval: Duration,
 }
@@ -30,6 +31,10 @@ struct Outage {
 impl Breaker {
     pub(super) fn is_down(&self) -> bool {
         self.outage.is_some()
+    }
+
+    pub(super) fn down_for(&self) -> Option<Duration> {
+        self.outage.as_ref().map(|outage| outage.began.elapsed())
     }
 
     /// How many runs may start. During an outage that is one probe now and then. A probe that hangs
@@ -56,7 +61,7 @@ impl Breaker {
         let is_new = self.failed.len() >= MOST_REMEMBERED || self.failed.insert(object.clone());
         self.first_attempts += usize::from(is_new && first_attempt);
         if self.first_attempts >= OBJECTS_TO_TRIP {
-            self.outage = Some(Outage { next_probe: now + FIRST_PROBE, interval: FIRST_PROBE });
+            self.outage = Some(Outage { began: now, next_probe: now + FIRST_PROBE, interval: FIRST_PROBE });
         }
     }
 

@@ -124,8 +124,8 @@ impl Gate {
         state.breaker = probes.then(|| state.breaker.take().unwrap_or_default());
     }
 
-    pub(in crate::engine) fn is_down(&self) -> bool {
-        lock(&self.state).breaker.as_ref().is_some_and(Breaker::is_down)
+    pub(in crate::engine) fn down_for(&self) -> Option<Duration> {
+        lock(&self.state).breaker.as_ref()?.down_for()
     }
 
     /// How many runs may start now, in all.

@@ -10,7 +10,7 @@ use crate::config::SourceConfig;
 use crate::debounce::BodyRef;
 use crate::destination::Delivery;
 use crate::engine::Engine;
-use crate::event::{Collapse, ObjectName, Payload, Text, stable_hash};
+use crate::event::{Collapse, ObjectName, Origin, Payload, Text, stable_hash};
 use crate::json;
 use crate::store::StoreError;
 
@@ -62,7 +62,9 @@ pub(super) async fn prepare(
     {
         let may_wait =
             claim.attempt as usize <= job.outlet.target.config().retries.len().min(WAITS_FOR_A_TIE);
-        let wanted = Wanted { snapshot: claim.event.snapshot, undecided: claim.undecided, may_wait };
+        // An event that runs again may once have won a tie, which is no longer known.
+        let undecided = claim.undecided || claim.rerun || claim.event.origin == Origin::Replay;
+        let wanted = Wanted { snapshot: claim.event.snapshot, undecided, may_wait };
         let refreshed = Box::pin(api.refreshed(&payload, wanted)).await;
         payload = refreshed.map_err(Unprepared::Unrefreshed)?.unwrap_or(payload);
     }

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use self::event::Shape;
-pub(crate) use self::findings::{Detail, Findings, RepairOutcome};
+pub(crate) use self::findings::{Detail, Findings};
 pub(crate) use self::progress::{Meter, Progress, Stage};
 pub(crate) use self::run::{Options, Run};
 pub(crate) use self::server::Server;

@@ -15,7 +15,7 @@ use super::progress::Stage;
 use super::run::{Plan, Run};
 use super::server::Past;
 use super::side::off_thread;
-use crate::api::{Listing, Lookup, shopify};
+use crate::api::{Listing, Lookup, Window, shopify};
 use crate::event::ObjectName;
 use crate::reconcile::diff::values_of;
 use crate::reconcile::error::{Error, Result};
@@ -39,6 +39,8 @@ pub(super) struct Suspect {
     pub(super) object_id: Option<String>,
     /// Set if the source names objects by a template of its own.
     object: Option<ObjectName>,
+    /// Whether their list had it.
+    listed: bool,
 }
 
 pub(super) struct Suspects {
@@ -66,16 +68,20 @@ impl Plan {
                 locator: by.and_then(field),
                 object_id: field(&self.job.object_id),
                 object: None,
+                listed: theirs.get(id).is_some(),
             }
         };
-        let lowest_listed = theirs.rows().filter_map(|record| serial_number(record.id())).min();
-        Suspects { all: report.ids().map(suspect).collect(), lowest_listed }
+        Suspects { all: report.ids().map(suspect).collect(), lowest_listed: lowest_id(theirs) }
     }
 }
 
 /// A numeric id, alone or at the end of a GraphQL id.
 fn serial_number(id: &str) -> Option<u64> {
     id.rsplit('/').next()?.parse().ok()
+}
+
+fn lowest_id(table: &Table) -> Option<u64> {
+    table.rows().filter_map(|record| serial_number(record.id())).min()
 }
 
 impl Run<'_> {
@@ -89,7 +95,7 @@ impl Run<'_> {
         let Suspects { all: mut suspects, lowest_listed } = suspects;
         let (began, quiet_from) = (Instant::now(), self.server.map(|server| server.now()));
         self.meter.begin(Stage::Rechecking, suspects.len());
-        let theirs = self.fetch_again(&mut suspects, report.counts.theirs).await?;
+        let theirs = self.fetch_again(&mut suspects, report.counts.theirs, findings).await?;
         tokio::time::sleep(self.plan.job.settle).await;
         let ours = self.read_ours().await?;
 
@@ -139,47 +145,72 @@ impl Run<'_> {
     }
 
     /// Their current records for at least these ids, as far as they have any.
-    async fn fetch_again(&self, suspects: &mut [Suspect], listed: usize) -> Result<Table> {
+    async fn fetch_again(
+        &self,
+        suspects: &mut [Suspect],
+        listed: usize,
+        findings: &mut Findings,
+    ) -> Result<Table> {
         let Some(listing @ Listing { lookup: Some(lookup), .. }) = self.plan.job.theirs.listing() else {
             return self.read_theirs(None).await;
         };
         let mut table = Table::new(&self.plan.their_columns);
         let all_located = suspects.iter().all(|suspect| suspect.locator.is_some());
-        let mut unlisted: Vec<&mut Suspect> = Vec::new();
+        let few = suspects.len() <= MOST_FETCHED_SINGLY.max(listed / 100);
+        let mut left: Vec<_> = suspects.iter_mut().collect();
         // Only a whole record shows which object a template files it under.
-        let has_template = self
-            .plan
-            .job
-            .source
-            .iter()
-            .flat_map(|source| source.rules.iter().chain([&source.defaults]))
-            .any(|rule| rule.object.is_some());
-        if all_located && (has_template || suspects.len() <= MOST_FETCHED_SINGLY.max(listed / 100)) {
-            unlisted.extend(suspects);
-        } else {
+        if !(all_located && (few || self.has_object_template())) {
             // For an id that cannot be looked up, only the whole list shows that it is not there.
-            let relisted = self.read_theirs(self.plan.window.filter(|_| all_located)).await?;
-            for suspect in suspects {
-                match relisted.get(&suspect.id) {
-                    Some(record) => table.push(record.values()).map(|()| self.meter.done.add(1))?,
-                    None => unlisted.push(suspect),
-                }
-            }
+            self.list_again(self.plan.window.filter(|_| all_located), &mut left, &mut table).await?;
         }
-        self.fetch_each(listing, lookup, unlisted, &mut table)
-            .await
-            .map_err(|error| error.within("theirs"))?;
+        let lookup = lookup.expanded_like(listing);
+        let fetched = self.fetch_each(listing, &lookup, left, &mut table).await;
+        // A 404 may mean a wrong URL rather than a deletion, and must not clear a difference by itself.
+        let mut vanished = fetched.map_err(|error| error.within("theirs"))?;
+        vanished.retain(|suspect| suspect.listed);
+        if !vanished.is_empty() && self.list_again(self.plan.window, &mut vanished, &mut table).await? > 0 {
+            let note = "some records are listed but are not found by id, so they cannot be repaired: check `record_url` or `list`";
+            findings.notes.push(note.to_owned());
+        }
         table.finish(Repeats::KeepLast)
     }
 
-    async fn fetch_each(
+    fn has_object_template(&self) -> bool {
+        let mut rules =
+            self.plan.job.source.iter().flat_map(|source| source.rules.iter().chain([&source.defaults]));
+        rules.any(|rule| rule.object.is_some())
+    }
+
+    /// Moves the suspects that are listed now into `table`, and gives their number.
+    async fn list_again(
+        &self,
+        window: Option<Window>,
+        suspects: &mut Vec<&mut Suspect>,
+        table: &mut Table,
+    ) -> Result<usize> {
+        let (relisted, before) = (self.read_theirs(window).await?, suspects.len());
+        for suspect in std::mem::take(suspects) {
+            match relisted.get(&suspect.id) {
+                Some(record) => table.push(record.values()).map(|()| self.meter.done.add(1))?,
+                None => {
+                    suspect.listed = false;
+                    suspects.push(suspect);
+                }
+            }
+        }
+        Ok(before - suspects.len())
+    }
+
+    /// Gives the suspects that were not found.
+    async fn fetch_each<'s>(
         &self,
         listing: &Listing,
         lookup: &Lookup,
-        suspects: Vec<&mut Suspect>,
+        suspects: Vec<&'s mut Suspect>,
         table: &mut Table,
-    ) -> Result<()> {
+    ) -> Result<Vec<&'s mut Suspect>> {
         let records = Records::new(table.columns())?;
+        let repository = if self.has_object_template() { self.repository().await? } else { None };
         let locators: Vec<Option<String>> = suspects.iter().map(|suspect| suspect.locator.clone()).collect();
         let fetch = |locator: Option<String>| async move {
             match locator {
@@ -188,14 +219,18 @@ impl Run<'_> {
             }
         };
         let mut fetches = stream::iter(locators).map(fetch).buffered(FETCHES_AT_ONCE);
+        let mut not_found = Vec::new();
         for suspect in suspects {
-            if let Some(Some(fetched)) = fetches.try_next().await? {
-                records.add(&fetched.record, table)?;
-                suspect.object = self.templated_object(&fetched);
+            match fetches.try_next().await?.flatten() {
+                Some(fetched) => {
+                    records.add(&fetched.record, table)?;
+                    suspect.object = self.templated_object(&fetched, repository.as_ref());
+                }
+                None => not_found.push(suspect),
             }
             self.meter.done.add(1);
         }
-        Ok(())
+        Ok(not_found)
     }
 
     async fn with_past(&self, suspect: Suspect) -> Result<(Suspect, Option<Past>)> {
@@ -214,7 +249,15 @@ impl Run<'_> {
         else {
             return Ok(0);
         };
-        let limited = shopify::sees_only_recent_orders(&listing.client).await.map_err(Error::new)?;
-        Ok(if limited { lowest_listed.unwrap_or(u64::MAX) } else { 0 })
+        if !shopify::sees_only_recent_orders(&listing.client).await.map_err(Error::new)? {
+            return Ok(0);
+        }
+        // A window's oldest order says nothing of how far back the token sees.
+        let lowest = if self.plan.window.is_some() {
+            lowest_id(&self.read_theirs(None).await?)
+        } else {
+            lowest_listed
+        };
+        Ok(lowest.unwrap_or(u64::MAX))
     }
 }

@@ -66,7 +66,7 @@ impl Run<'_> {
         findings.repaired = Some(queued);
     }
 
-    async fn repository(&self) -> Result<Option<Bytes>> {
+    pub(super) async fn repository(&self) -> Result<Option<Bytes>> {
         let job = &self.plan.job;
         let (Some(Shape::GitHub { repository, .. }), Some(listing)) = (&job.shape, job.theirs.listing())
         else {
@@ -97,6 +97,15 @@ impl Run<'_> {
         let arrival = self.arrival(&fetched, &around).filter(|arrival| arrival.object.has_object());
         let mut arrival =
             arrival.ok_or_else(|| Error::new("the source finds no object id in the repair's event"))?;
+        if job.source.as_ref().is_some_and(|source| route::lacks_account(source, &arrival.payload)) {
+            // Under another tenant it would share neither lock nor order with the object's own events.
+            let known = past.as_ref().and_then(|past| past.only_namesake_of(&arrival.object)).cloned();
+            arrival.object = known.ok_or_else(|| {
+                Error::new(
+                    "the source's `tenant` is not in the record, and no earlier event tells whose it is",
+                )
+            })?;
+        }
 
         let newest = past.as_ref().and_then(|past| Some(&past.newest.as_ref()?.1));
         let is_generic = matches!(job.shape, Some(Shape::Generic { .. }));
@@ -118,11 +127,18 @@ impl Run<'_> {
         Some(route::identify(self.config, job.source.as_ref()?, job.shape.as_ref()?.payload(fetched, around)))
     }
 
-    /// The record's object, if the source's rules file it under something other than its own id.
-    pub(super) fn templated_object(&self, fetched: &Fetched) -> Option<ObjectName> {
-        let object = self.arrival(fetched, &Surroundings::default())?.object;
-        let own_id = crate::api::text_at(&fetched.record, &self.plan.job.object_id)?;
-        (object.has_object() && object.id() != own_id).then_some(object)
+    /// The record's object, if the source's rules file it under something other than its own kind and id.
+    pub(super) fn templated_object(
+        &self,
+        fetched: &Fetched,
+        repository: Option<&Bytes>,
+    ) -> Option<ObjectName> {
+        let job = &self.plan.job;
+        let object = self.arrival(fetched, &Surroundings { repository, ..Surroundings::default() })?.object;
+        let own_id = crate::api::text_at(&fetched.record, &job.object_id)?;
+        let is_own =
+            object.id() == own_id && job.shape.as_ref()?.kind().is_none_or(|kind| object.kind() == kind);
+        (object.has_object() && !is_own).then_some(object)
     }
 }
 

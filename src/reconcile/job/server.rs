@@ -8,7 +8,7 @@ use crate::debounce::{Accepted, Event, Record};
 use crate::engine::Engine;
 use crate::event::{Arrival, ObjectName, Text};
 use crate::reconcile::error::{Error, Result};
-use crate::store::partition_of;
+use crate::store::Partition;
 use crate::time::Timestamp;
 
 /// How many objects that share an id are looked at in each partition.
@@ -29,6 +29,8 @@ pub(super) struct Past {
     touched: Timestamp,
     /// How many objects have its id, in any source.
     namesakes: usize,
+    /// Every object that it was made from.
+    objects: Vec<ObjectName>,
 }
 
 impl Server {
@@ -53,7 +55,7 @@ impl Server {
         let id = id.strip_prefix("gid://shopify/").and_then(|rest| rest.rsplit('/').next()).unwrap_or(id);
         let partitions = self.0.store().partitions();
         let mut past = Past::default();
-        for (index, partition) in partitions.iter().enumerate() {
+        for partition in partitions {
             let mut names = partition
                 .names(&ObjectName::prefix_for_id(id), None, MOST_NAMESAKES)
                 .await
@@ -64,7 +66,9 @@ impl Server {
                     && name.source() == source.name.as_str()
                     && kind.is_none_or(|kind| name.kind() == kind)
             });
-            names.extend(templated.filter(|name| partition_of(name, partitions.len()) == index).cloned());
+            if let Some(templated) = templated {
+                names.extend(filed_as(&**partition, templated).await?);
+            }
             if names.is_empty() {
                 continue;
             }
@@ -81,8 +85,28 @@ impl Server {
     }
 }
 
+/// A record may not tell its tenant, and then any tenant's object could be meant.
+async fn filed_as(partition: &dyn Partition, templated: &ObjectName) -> Result<Vec<ObjectName>> {
+    if !templated.tenant().is_empty() {
+        return Ok(vec![templated.clone()]);
+    }
+    let prefix = ObjectName::prefix_for_id(&templated.id());
+    let mut names = partition.names(&prefix, None, MOST_NAMESAKES).await.map_err(Error::caused)?;
+    names.retain(|name| {
+        name.has_object() && name.source() == templated.source() && name.kind() == templated.kind()
+    });
+    Ok(names)
+}
+
 impl Past {
+    /// The object of this kind and id, if exactly one tenant has one.
+    pub(super) fn only_namesake_of(&self, object: &ObjectName) -> Option<&ObjectName> {
+        let mut alike = self.objects.iter().filter(|it| it.id() == object.id() && it.kind() == object.kind());
+        alike.next().filter(|_| alike.next().is_none())
+    }
+
     fn include(&mut self, object: ObjectName, record: &Record, destination: Option<&Text>) {
+        self.objects.push(object.clone());
         if record.touched >= self.touched {
             (self.object, self.touched) = (Some(object), record.touched);
         }

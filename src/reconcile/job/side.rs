@@ -7,29 +7,21 @@ use secrecy::SecretString;
 
 use super::progress::Counter;
 use crate::api::{Listing, Program, Window};
-use crate::config::Private;
 use crate::reconcile::error::{Error, Result};
 use crate::reconcile::read::{self, Hint};
 use crate::reconcile::table::{Repeats, Table};
+use crate::secrets::Private;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Side {
-    List {
-        listing: Box<Listing>,
-        may_shift: bool,
-    },
+    List { listing: Box<Listing>, may_shift: bool },
     File(PathBuf),
     Command(Program),
-    Sqlite {
-        path: PathBuf,
-        query: String,
-    },
-    #[cfg_attr(not(feature = "postgres"), allow(dead_code))]
+    Sqlite { path: PathBuf, query: String },
     Postgres(Postgres),
 }
 
 #[derive(Clone, Debug)]
-#[cfg_attr(not(feature = "postgres"), allow(dead_code))]
 pub(crate) struct Postgres {
     pub(crate) url: SecretString,
     pub(crate) ca_file: Option<PathBuf>,

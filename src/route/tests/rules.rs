@@ -126,3 +126,15 @@ fn a_destination_gets_only_what_passes_all_of_its_filters() {
     assert_eq!(takers("push", r#"{"ref":"refs/heads/main"}"#), ["app"]);
     assert_eq!(takers("create", r#"{"ref":"refs/heads/main","deleted":false}"#), ["app"]);
 }
+
+#[test]
+fn only_the_sources_own_tenant_template_names_an_account() {
+    let github = Fixture::new("github", "tenant = '{installation.id}'");
+    let of = |more: &str| {
+        let body = format!(r#"{{"action":"edited","issue":{{"id":1}},"repository":{{"id":7}}{more}}}"#);
+        let arrival = github.arrival_with(&[("x-github-event", "issues")], &body);
+        (arrival.object.tenant().into_owned(), arrival.destinations.iter().any(|name| name == "@endpoints"))
+    };
+    assert_eq!(of(r#","installation":{"id":9}"#), ("9".into(), true));
+    assert_eq!(of(""), ("7".into(), false));
+}

@@ -83,7 +83,8 @@ impl Fixture {
         static RUNNING: Mutex<Weak<Cluster>> = Mutex::new(Weak::new());
         let cluster = {
             let mut running = RUNNING.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
-            let cluster = running.upgrade().unwrap_or_else(|| Arc::new(Cluster::start()));
+            let cluster =
+                running.upgrade().unwrap_or_else(|| Arc::new(Cluster::with(false, &servers::FSYNC)));
             *running = Arc::downgrade(&cluster);
             cluster
         };

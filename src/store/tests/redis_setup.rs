@@ -86,7 +86,7 @@ async fn an_unreachable_server_or_the_wrong_scheme_is_refused_with_the_fix() {
 
 #[tokio::test]
 async fn a_cluster_gets_equal_shares_of_partitions() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::with(false, &super::servers::FSYNC);
     let store = open_at(&format!("redis+cluster://{}", cluster.servers[1].address())).await.unwrap();
     for partition in store.partitions() {
         assert_eq!(partition.commit(&commit_of([create("a")])).await.unwrap(), CommitOutcome::Committed);

@@ -166,7 +166,10 @@ async fn the_manual_lists_every_command() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_host_programs_admin_router_guards_its_own_routes_and_no_others() {
     let folder = tempfile::tempdir().unwrap();
-    let config = format!("store = {:?}\nsources.generic.secret = 'secret'", folder.path());
+    let config = format!(
+        "store = {:?}\nsources.generic.secret = 'secret'\ndestinations.app.url = 'http://app.invalid'",
+        folder.path()
+    );
     let trailhook = trailhook::Trailhook::builder(trailhook::Config::from_toml(&config).unwrap());
     let admin = trailhook.build().await.unwrap().admin_router("token");
     let host = axum::Router::new().route("/own", axum::routing::get("own")).nest("/trailhook", admin);

@@ -117,3 +117,18 @@ async fn alerts_that_could_not_be_sent_or_signed_are_refused_at_start() {
         assert_mentions(&refusal(&mut setup.command(&["check"])), &["trailhook.toml:", cause]);
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_outage_is_told_though_its_probes_keep_every_delivery_young() {
+    let down = Receiver::down();
+    let setup = TestApp::on(Store::Sqlite)
+        .prompt()
+        .config(&format!("destinations.app = {{ url = '{}', retries = ['1h'] }}", down.url()));
+    // Longer than the slowest probe.
+    let (setup, pager) = alerting(setup, "backlog_age = '6s'");
+    let app = setup.start().await;
+    for index in 0..8 {
+        app.send(&Event::version(&format!("o{index}"), 1)).await;
+    }
+    assert_eq!(pager.wait_for(1).await[0].json()["details"]["down"], true);
+}

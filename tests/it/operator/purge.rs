@@ -149,3 +149,21 @@ async fn an_object_that_is_purged_during_its_run_stays_gone(store: Store) {
     admin.wait_for("/api/status", "/delivered", 1).await;
     assert_stored(&app, &["cus_forgotten"], false);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_damaged_record_is_named_and_holds_up_no_other_erasure() {
+    let mut app =
+        waiting(Store::Sqlite).config("sources.generic.tenant = '{header:X-Account}'").start().await;
+    for id in ["broken", "sound"] {
+        let event = Event::generic("item.updated", 1, json!({"id": id, "note": format!("note-of-{id}")}));
+        app.send(&event.header("x-account", "acme")).await;
+    }
+    app.nodes[0].stop().await;
+    let database = rusqlite::Connection::open(app.path("data/trailhook.db")).unwrap();
+    database.execute("UPDATE records SET record = x'ff' WHERE name LIKE 'broken%'", []).unwrap();
+    drop(database);
+    app.revive(0).await;
+    let ran = app.admin(0).await.try_run(&["purge", "--tenant", "acme", "--yes"]);
+    assert!(ran.code == 2 && ran.stderr.contains("broken"), "{ran:?}");
+    assert_stored(&app, &["note-of-broken", "note-of-sound"], false);
+}

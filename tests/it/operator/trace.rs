@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{column, facts, id_of, waiting};
-use crate::support::{Admin, Answer, Event, Store, TestApp, assert_mentions, on_both_stores};
+use crate::support::{Admin, Answer, Event, Store, assert_mentions, on_both_stores};
 
 on_both_stores!(
     a_trace_tells_each_outcome_with_its_cause_and_every_attempt,

@@ -156,6 +156,33 @@ async fn orders_that_the_token_cannot_see_are_set_aside_and_not_extra() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_window_does_not_make_recent_orders_look_hidden() {
+    let api = Api::shopify(vec![order(1)]);
+    api.set("orders", 0, "updated_at", "2020-01-01T00:00:00Z");
+    api.state().records.insert("scopes", vec![json!({"handle": "read_orders"})]);
+    let sides = "theirs.list = 'orders'\nours = { file = 'o.jsonl', time = 'updated_at' }\nfields = []";
+    let setup = job(&api, "shopify", sides).file("o.jsonl", &order(2).to_string());
+    let report = reconcile(&setup, &["--since", "2021-01-01"]);
+    assert_eq!(lists(&report), json!([[], [(FIRST_ORDER + 2).to_string()], []]));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_lookup_that_finds_nothing_does_not_clear_a_listed_record() {
+    let api = subscriptions(2);
+    api.interpose(|asked, _| asked.url.path().contains("sub_").then(|| Answer::status(404)));
+    let report = reconcile(&against_file(&api, 1, ""), &[]);
+    assert_eq!(lists(&report), json!([["sub_001"], [], []]));
+    assert_mentions(&report["run"]["notes"].to_string(), &["not found by id"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_recheck_expands_what_the_list_did() {
+    let api = subscriptions(2);
+    reconcile(&against_file(&api, 1, "theirs.params = { 'expand[]' = 'data.customer' }"), &[]);
+    assert_eq!(api.paths().last().unwrap(), "/v1/subscriptions/sub_001?expand%5B%5D=customer");
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_listing_that_fails_halfway_is_exit_2_and_no_report() {
     let api = subscriptions(250);
     let setup = against_file(&api, 250, "");

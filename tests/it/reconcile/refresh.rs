@@ -115,3 +115,18 @@ async fn a_thin_event_is_resolved_at_the_configured_host_whatever_it_names() {
     assert_eq!(api.server.received()[0].header("stripe-context"), "acct_7");
     assert!(elsewhere.received().is_empty());
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_tie_that_was_settled_by_fetching_is_not_undone_by_running_again() {
+    let api = Api::stripe(vec![subscription(0)]);
+    let app = start(Store::Sqlite, &api, "").await;
+    burst(&app, &[change("past_due", "active"), change("active", "past_due")]).await;
+    app.exactly(1).await;
+    let mut created =
+        stripe_body("evt_first", "customer.subscription.created", 1_600_000_000, &subscription(0));
+    created["account"] = "acct_7".into();
+    app.send(&stripe_event(&created)).await;
+    assert_eq!(app.exactly(3).await[2].field("status"), "active");
+    app.admin(0).await.run(&["replay", "evt_active_past_due"]);
+    assert_eq!(app.exactly(4).await[3].field("status"), "active");
+}

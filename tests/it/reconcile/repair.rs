@@ -226,16 +226,35 @@ async fn a_github_repair_is_an_edit_in_the_same_repository() {
     assert_eq!([&body["issue"], &body["repository"]["id"]], [&issue(7), &json!(77)]);
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn a_generic_repair_does_not_outrank_a_senders_later_versions() {
-    let api = Api::stripe(vec![subscription(0)]);
+/// A generic source's job, with nothing on our side.
+fn generic_job(api: &Api) -> Setup {
     let list = format!("{}/v1/subscriptions", api.server.url());
     let toml = format!(
         "[reconcile.job]\nsource = 'generic'\nsettle = '0s'\nrepair_event = 'item.updated'\nours.file = 'ours.json'\n\
          fields = []\ntheirs = {{ url = '{list}', record_url = '{list}/{{id}}', api_key = '{}' }}",
         super::mock::KEY
     );
-    let app = TestApp::on(Store::Sqlite).prompt().config(&toml).file("ours.json", "[]").start().await;
+    TestApp::on(Store::Sqlite).prompt().config(&toml).file("ours.json", "[]")
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_repair_goes_under_its_objects_tenant_or_not_at_all() {
+    let api = Api::stripe(vec![subscription(0), subscription(1)]);
+    let app = generic_job(&api).config("sources.generic.tenant = '{header:X-Account}'").start().await;
+    app.send(&Event::version("sub_000", 1).header("x-account", "acme")).await;
+    idle(&app).await;
+    let run = reconcile_live(&app, &["--repair"]).await["run"].take();
+    assert_eq!(["sub_000", "sub_001"].map(|id| &run["details"][id]["repair"]), ["queued", "failed"]);
+    assert_mentions(&run["notes"].to_string(), &["`tenant`"]);
+    app.exactly(2).await;
+    let trace = app.admin(0).await.get("/api/trace?id=sub_000").await;
+    assert_eq!(trace["objects"][0]["events"].as_array().unwrap().len(), 2, "{trace:#}");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_generic_repair_does_not_outrank_a_senders_later_versions() {
+    let api = Api::stripe(vec![subscription(0)]);
+    let app = generic_job(&api).start().await;
     let [_, repair] = real_and_repair(&app, &Event::version("sub_000", 1)).await;
     assert_eq!(repair.json()["data"]["object"], subscription(0));
     app.send(&Event::version("sub_000", 2)).await;
@@ -263,4 +282,26 @@ async fn a_pending_delivery_is_seen_under_the_object_that_a_template_names() {
     app.send(&update("evt_1", unix_time(), "active")).await;
     let report = reconcile_live(&app, &[]).await;
     assert_eq!([&report["correct"], &report["run"]["set_aside"]], [&json!(true), &json!(["sub_000"])]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_pending_delivery_is_seen_under_a_kind_that_a_template_names() {
+    let api = Api::shopify(vec![order(0)]);
+    let sides =
+        "theirs.list = 'orders'\nours.file = 'ours.json'\nfields = []\ntheirs.shop = 'example.myshopify.com'";
+    let setup = job(Store::Sqlite, &api, "shopify", sides).config("sources.shopify.object = 'order:{id}'");
+    let app = setup.file("ours.json", "[]").start().await;
+    app.admin(0).await.run(&["pause", "app"]);
+    app.send(&Event::shopify("orders/updated", order(0))).await;
+    assert_eq!(reconcile_live(&app, &[]).await["run"]["set_aside_count"], 1);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_server_whose_token_is_out_of_reach_is_not_taken_for_absent() {
+    let api = Api::stripe(vec![subscription(0)]);
+    let mut app = one_wrong_subscription(&api).start().await;
+    let address = app.node(0).logged_address("admin listening").await;
+    app.edit_config(&format!("admin_listen = '{address}'"));
+    std::fs::remove_file(app.path("data/admin-token")).unwrap();
+    assert_mentions(&refusal(&mut app.command(&["reconcile"])), &["no admin token"]);
 }

@@ -103,6 +103,8 @@ async fn a_commands_rows_count_only_if_it_succeeds() {
         &refused(&running("cat theirs.json; echo lost the link >&2; exit 3")),
         &["ours", "lost the link"],
     );
+    let leaking = refused(&running("echo no way in with secret-of-another-source >&2; exit 3"));
+    assert_mentions(&leaking, &["no way in with [redacted]"]);
     assert_mentions(&refused(&running("cat theirs.json; sleep 600")), &["did not finish within 5s"]);
 }
 
@@ -171,6 +173,16 @@ async fn paging_that_cannot_be_followed_is_an_error_and_never_a_list_of_extras()
     let (_api, circular) =
         listing("", |records, _| reply(200, &json!(records)).header("link", "<?from=2>; rel=next"));
     assert_mentions(&refused(&circular), &["circle"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn no_secret_comes_back_in_a_refusal_or_from_a_token_command() {
+    let (_api, echoed) =
+        listing("headers.X-Other = 'Key hunter22'", |_, _| Answer::status(403).body("t0ps3cret hunter22"));
+    assert_mentions(&refused(&echoed), &["403", "[redacted] [redacted]"]);
+    let (_api, traced) = listing("api_key_command = ['./token']", |_, _| Answer::ok());
+    let said = refused(&traced.file("token", "#!/bin/sh\necho + token=hunter22 >&2; exit 1"));
+    assert!(said.contains("./token failed") && !said.contains("hunter22"), "{said}");
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -1,5 +1,4 @@
 //! What the integration tests share.
-#![allow(dead_code, unused_imports)]
 
 mod admin;
 mod app;
@@ -14,10 +13,10 @@ mod sender;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-pub(crate) use self::admin::{Admin, Ran};
+pub(crate) use self::admin::Admin;
 pub(crate) use self::app::{Setup, Store, TestApp, WINDOW, on_both_stores};
 pub(crate) use self::node::Node;
-pub(crate) use self::postgres::{Postgres, Session};
+pub(crate) use self::postgres::Postgres;
 pub(crate) use self::receiver::{Answer, Gate, Received, Receiver, assert_no_overlap, versions};
 pub(crate) use self::sender::{Event, Reply, SECRET, Sender, hmac_sha256, stripe_signature, unix_time};
 

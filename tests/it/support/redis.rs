@@ -230,11 +230,6 @@ pub(crate) struct Cluster {
 }
 
 impl Cluster {
-    /// Without replicas.
-    pub(crate) fn start() -> Self {
-        Self::with(false, &FSYNC)
-    }
-
     pub(crate) fn with(replicas: bool, arguments: &[&str]) -> Self {
         let clustered = ["--cluster-enabled", "yes", "--cluster-node-timeout", "2000"];
         let steady = ["--cluster-replica-validity-factor", "0", "--cluster-require-full-coverage", "no"];
