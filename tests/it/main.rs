@@ -20,6 +20,7 @@ mod recipes;
 mod reconcile;
 mod retries;
 mod serve;
+mod stored_formats;
 mod support;
 mod tune;
 mod url_destination;
