@@ -12,7 +12,8 @@ use super::writer::Writer;
 use crate::store::Result;
 use crate::sync::lock;
 
-const WRITER_CACHE_KIB: u32 = 48 * 1024;
+/// Most commits walk the whole cache, and the system caches the file anyway.
+const WRITER_CACHE_KIB: u32 = 4 * 1024;
 pub(super) const READER_CACHE_KIB: u32 = 1024;
 
 pub(super) struct Database {
