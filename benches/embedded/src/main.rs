@@ -6,8 +6,7 @@ use axum::serve::ListenerExt;
 use tokio::io::{self, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc;
-use tokio_util::sync::CancellationToken;
-use trailhook::{Config, Delivery, Handler, Trailhook};
+use trailhook::{CancellationToken, Config, Delivery, HandlerError, Trailhook};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -17,11 +16,15 @@ const MARKER_LENGTH: usize = 24;
 #[tokio::main]
 async fn main() -> Result<()> {
     let (seen, markers) = mpsc::unbounded_channel();
-    let handler = Handler::new(move |delivery: Delivery| {
+    let handler = move |delivery: Delivery| {
         let body = delivery.body();
         let marker = memchr::memmem::find(body, b"mark-").map(|at| body[at..at + MARKER_LENGTH].to_vec());
-        std::future::ready(marker.and_then(|marker| seen.send(marker).ok()).ok_or("the meter was not told"))
-    });
+        std::future::ready(
+            marker
+                .and_then(|marker| seen.send(marker).ok())
+                .ok_or_else(|| HandlerError::from("the meter was not told")),
+        )
+    };
     let trailhook =
         Trailhook::builder(Config::load("trailhook.toml")?).handler("sink", handler).build().await?;
     let listener = TcpListener::bind(format!("127.0.0.1:{}", std::env::var("PORT")?)).await?;
