@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import sys
 
-from . import race, scale
+from . import operating, race, scale
 from .rig import BENCHES, ROOT, TOOLS, Options
 
 SUITES = {
@@ -18,6 +18,9 @@ SUITES = {
     "hot-object": scale.hot_object,
     "cluster": scale.cluster,
     "trimming": scale.trimming,
+    "history": operating.history,
+    "tenants": operating.tenants,
+    "reconcile": operating.reconcile,
 }
 
 

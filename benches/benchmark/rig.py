@@ -19,6 +19,7 @@ ROOT = BENCHES.parent
 TOOLS = ROOT / "target/benches/release"
 BINARY = ROOT / "target/release/trailhook"
 SECRET = "race-secret-0123456789"
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 Verdict = dict[str, Any]
 
@@ -63,6 +64,13 @@ def free_port() -> int:
         return int(listener.getsockname()[1])
 
 
+def fetch(url: str, body: bytes | None = None, headers: Mapping[str, str] | None = None) -> Any:
+    request = urllib.request.Request(url, body, {"Content-Type": "application/json", **(headers or {})})
+    with DIRECT.open(request) as reply:
+        text = reply.read()
+    return json.loads(text) if text.startswith(b"{") else text
+
+
 def row(*cells: object) -> None:
     texts = (f"{cell:,}" if isinstance(cell, (int, float)) else str(cell) for cell in cells)
     print("|", " | ".join(texts), "|", flush=True)
@@ -89,6 +97,7 @@ class Rig(ExitStack):
         super().__init__()
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
         self.sink = f"127.0.0.1:{free_port()}"
+        self.admin_listen = ""
 
     def redis(self, appendfsync: str = "everysec", *more: str) -> Server:
         port = free_port()
@@ -100,7 +109,9 @@ class Rig(ExitStack):
 
     def trailhook(self, setup: Setup, store: str | None, as_library: bool = False) -> Server:
         port = free_port()
-        lines = [f'listen = "127.0.0.1:{port}"', f'admin_listen = "127.0.0.1:{free_port()}"', setup.top]
+        self.admin_listen = f"127.0.0.1:{free_port()}"
+        lines = [f'listen = "127.0.0.1:{port}"', f'admin_listen = "{self.admin_listen}"']
+        lines += [f'admin_token = "{SECRET}"', setup.top]
         lines += [f'store = "{store}"', 'durability = "relaxed"'] if store else []
         lines += ["[sources.generic]", f'secret = "{SECRET}"', setup.source]
         for index in range(setup.more_destinations):
@@ -112,10 +123,15 @@ class Rig(ExitStack):
     def receiver(self, command: Sequence[str], port: int, redis_url: str | None = None) -> Server:
         env = {"PORT": str(port), "REDIS_URL": redis_url or "", "SECRET": SECRET, "WINDOW_MS": "1000"}
         env |= {"FORWARD_URL": f"http://{self.sink}/", "SINK": self.sink}
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        return self._start(
-            command, port, lambda: opener.open(f"http://127.0.0.1:{port}/healthz").close(), env
-        )
+        return self._start(command, port, lambda: fetch(f"http://127.0.0.1:{port}/healthz"), env)
+
+    def admin(self, route: str, body: object = None) -> Any:
+        """Asks the Trailhook that was started last."""
+        data = None if body is None else json.dumps(body).encode()
+        return fetch(f"http://{self.admin_listen}/api/{route}", data, {"Authorization": f"Bearer {SECRET}"})
+
+    def command(self, *arguments: str) -> None:
+        subprocess.run([BINARY, *arguments], cwd=self.folder, stdout=subprocess.DEVNULL, check=True)
 
     def meter(
         self, flags: str, to: Sequence[Server], charge: Sequence[Server] = (), sink: str = ""
