@@ -16,6 +16,7 @@ SUITES = {
     "backlog": scale.backlog,
     "footprint": scale.footprint,
     "hot-object": scale.hot_object,
+    "restart": scale.restart,
     "cluster": scale.cluster,
     "trimming": scale.trimming,
     "history": operating.history,

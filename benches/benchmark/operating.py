@@ -50,6 +50,13 @@ def history(options: Options) -> None:
             for route in [*routes, "search?q=sub_", f"trace?id=sub_{oldest}"]:
                 name = route.replace(oldest, "OLDEST")
                 row(store, f"`GET /api/{name}`", milliseconds(partial(rig.admin, route), options.runs))
+            with ThreadPoolExecutor() as pool:
+                pool.submit(rig.meter, "--seconds 10 --bytes 1000", [server])
+                row(
+                    store,
+                    "`trailhook tune`, beside intake at its limit",
+                    milliseconds(partial(rig.command, "tune"), 1),
+                )
             change = median(slowdown(rig, server, f"evt_{oldest}_1") for _ in range(options.runs))
             row(store, "change in intake while `tune` and `trace` run without pause", f"{change:+.0%}")
 

@@ -3,7 +3,7 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from .rig import Options, Rig, Server, Setup, free_port, header, redis_cli, redis_info, redis_url, row
+from .rig import BINARY, Options, Rig, Server, Setup, free_port, header, redis_cli, redis_info, redis_url, row
 
 STORES = ["embedded", "Redis"]
 HELD = 'window = "1h"'
@@ -71,6 +71,19 @@ def hot_object(options: Options) -> None:
                 round(verdict["acked_per_s"]),
                 *map(verdict.get, ["ack_p50_ms", "ack_p99_ms", "resends"]),
             )
+
+
+def restart(options: Options) -> None:
+    """kill -9 under load, with runs open, and a new process at once."""
+    header("store", "slowest run to be made again, ms", "lost", "stale", "overlapping", "repeated")
+    for store in STORES * options.runs:
+        with Rig() as rig, ThreadPoolExecutor() as pool:
+            server = rig.trailhook(Setup(), store_for(rig, store)[1])
+            run = pool.submit(rig.meter, "--rate 5000 --hold-ms 50 --seconds 6 --patience 20", [server])
+            time.sleep(4)
+            server.stop()
+            rig.receiver([str(BINARY), "serve"], server.port)
+            row(store, *map(run.result().get, ["resumed_max_ms", "lost", "stale", "overlapping", "repeated"]))
 
 
 def cluster(options: Options) -> None:

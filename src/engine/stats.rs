@@ -42,6 +42,10 @@ impl Latency {
         self.buckets[BOUNDS.partition_point(|&bound| bound < micros)].fetch_add(1, Relaxed);
     }
 
+    pub(crate) fn count(&self) -> u64 {
+        self.buckets.iter().map(|bucket| bucket.load(Relaxed)).sum()
+    }
+
     /// The sum in seconds, and each bucket's upper bound in seconds with its own count.
     pub(crate) fn read(&self) -> (f64, Vec<(f64, u64)>) {
         let seconds = |micros: u64| micros as f64 / 1e6;

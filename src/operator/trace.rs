@@ -187,7 +187,9 @@ fn cause(fate: &Fate) -> Option<(Timestamp, &'static str, &'static str)> {
         Reason::Time => ("time", "that one's time is later"),
         Reason::Phase => ("phase", "their times are equal, and a creation goes first and a deletion last"),
         Reason::Rank => ("rank", "their times are equal, and that one's status or trigger time is later"),
-        Reason::Chain => ("chain", "their times are equal, and that one's old values follow this one"),
+        Reason::Chain => {
+            ("chain", "their times are equal, and that one starts from the state that this one left")
+        }
         Reason::Arrival => ("arrival", "nothing told them apart, so the later arrival won"),
         Reason::Deleted => ("deleted", "that one deleted the object"),
     };

@@ -5,6 +5,7 @@
 //! finds the knee, and [`snippet`] writes it as TOML.
 
 mod advice;
+mod courtesy;
 mod replay;
 mod report;
 mod sample;
@@ -19,6 +20,7 @@ use std::time::Duration;
 use tokio::runtime::Handle;
 use tokio::sync::{Mutex, oneshot, watch};
 
+use self::courtesy::Courtesy;
 use self::replay::Waiting;
 pub(crate) use self::report::{Advice, Point, Report, Scope, Series, Update};
 use self::traffic::Traffic;
@@ -45,17 +47,15 @@ pub(crate) async fn run(engine: Engine, scope: Scope, progress: watch::Sender<f6
     let (runtime, (reply, report)) = (Handle::current(), oneshot::channel());
     let work = move || {
         let _turn = turn;
-        // Intake comes first. Elsewhere this would slow the whole process.
-        #[cfg(target_os = "linux")]
-        let _ = rustix::process::nice(5);
+        let courtesy = Courtesy::toward(&engine.stats().acknowledgement);
         let tell = |done| {
             progress.send_replace(done);
+            courtesy.give_way();
             if reply.is_closed() { Err(StoreError::unavailable("nobody is waiting")) } else { Ok(()) }
         };
         let mut traffic = Traffic::new(engine.config(), scope);
         let read =
             runtime.block_on(scan::read(&**engine.store(), &mut traffic, &|done| tell(done * READING)));
-        drop(engine);
         let report = read.and_then(|()| study(traffic, &|done| tell(READING + done * (1.0 - READING))));
         let _ = reply.send(report);
     };
