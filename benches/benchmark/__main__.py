@@ -27,7 +27,10 @@ SUITES = {
 
 def build(with_bullmq: bool) -> None:
     subprocess.run(["cargo", "build", "--release"], cwd=ROOT, check=True)
-    subprocess.run(["cargo", "build", "--release", "--target-dir", TOOLS.parent], cwd=BENCHES, check=True)
+    # One at a time, or Trailhook's choice of features would reach the rivals' dependencies.
+    for package in ("meter", "rivals", "embedded"):
+        command = ["cargo", "build", "--release", "--package", package, "--target-dir", str(TOOLS.parent)]
+        subprocess.run(command, cwd=BENCHES, check=True)
     if with_bullmq and not (BENCHES / "bullmq/node_modules").exists():
         subprocess.run(
             ["npm", "install", "--silent", "--no-package-lock"], cwd=BENCHES / "bullmq", check=True

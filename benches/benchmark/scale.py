@@ -79,7 +79,7 @@ def restart(options: Options) -> None:
     for store in STORES * options.runs:
         with Rig() as rig, ThreadPoolExecutor() as pool:
             server = rig.trailhook(Setup(), store_for(rig, store)[1])
-            run = pool.submit(rig.meter, "--rate 5000 --hold-ms 50 --seconds 6 --patience 20", [server])
+            run = pool.submit(rig.meter, "--burst 1 --rate 2000 --hold-ms 20 --seconds 6", [server])
             time.sleep(4)
             server.stop()
             rig.receiver([str(BINARY), "serve"], server.port)
@@ -114,8 +114,8 @@ def trimming(_options: Options) -> None:
                 redis, url = store_for(rig, store)
                 server = rig.trailhook(Setup(top=f'history_max = "32MiB"\nretention = "{retention}"'), url)
                 objects = 0
-                for _ in range(4):
-                    objects += rig.meter("--rate 16000 --seconds 12", [server])["objects"]
+                for _ in range(8):
+                    objects += rig.meter("--events 160000 --seconds 600", [server])["objects"]
                     files = sum(file.stat().st_size for file in rig.folder.glob("trailhook-data/*"))
                     size = redis_info(redis, "used_memory") if redis else files
                     row(store, retention, objects, round(size / 1e6, 1), server.memory_mb())
