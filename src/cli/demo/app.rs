@@ -1,7 +1,6 @@
 //! The demo's stand-in for the user's application.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::Path;
@@ -17,13 +16,10 @@ use super::records::Records;
 use super::scenes;
 use crate::config::Config;
 use crate::route;
-use crate::sync::lock;
 use crate::time::Timestamp;
 
 /// An event with this field set fails until it is a dead letter. A retry by hand then succeeds.
 pub(super) const TROUBLE: &str = "demo_trouble";
-/// The demo's destination makes this many attempts.
-const ATTEMPTS: u32 = 3;
 
 /// A delivery, as the application saw it.
 #[derive(Serialize)]
@@ -42,7 +38,7 @@ pub(super) struct Synced {
 /// rows at `/ours`, and the sender's at `/theirs`.
 pub(super) fn start(listener: TcpListener, config: Config, theirs: Records) -> UnboundedReceiver<Synced> {
     let (synced, seen) = mpsc::unbounded_channel();
-    let (config, failures) = (Arc::new(config), Arc::new(Mutex::new(HashMap::<String, u32>::new())));
+    let config = Arc::new(config);
     let ours = Records::default();
     let listings = Router::new().route("/theirs", theirs.listing()).route("/ours", ours.clone().listing());
     let handler = async move |Path(source): Path<String>, request: Parts, body: Bytes| {
@@ -54,9 +50,7 @@ pub(super) fn start(listener: TcpListener, config: Config, theirs: Records) -> U
             |name: &str| request.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
         let body: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
         let key = header("trailhook-key").to_owned();
-        let refused = body[TROUBLE] == true && {
-            *lock(&failures).entry(key.clone()).and_modify(|count| *count += 1).or_insert(1) <= ATTEMPTS
-        };
+        let refused = body[TROUBLE] == true && header("trailhook-origin") != "replay";
         let (event_type, collapsed) =
             (header("trailhook-event").to_owned(), header("trailhook-collapsed").parse().unwrap_or(1));
         let _ = synced.send(Synced {
