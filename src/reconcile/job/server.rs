@@ -56,10 +56,7 @@ impl Server {
         let partitions = self.0.store().partitions();
         let mut past = Past::default();
         for partition in partitions {
-            let mut names = partition
-                .names(&ObjectName::prefix_for_id(id), None, MOST_NAMESAKES)
-                .await
-                .map_err(Error::caused)?;
+            let mut names = namesakes(&**partition, id).await?;
             past.namesakes += names.len();
             names.retain(|name| {
                 name.has_object()
@@ -85,13 +82,16 @@ impl Server {
     }
 }
 
+async fn namesakes(partition: &dyn Partition, id: &str) -> Result<Vec<ObjectName>> {
+    partition.names(&ObjectName::prefix_for_id(id), None, MOST_NAMESAKES).await.map_err(Error::caused)
+}
+
 /// A record may not tell its tenant, and then any tenant's object could be meant.
 async fn filed_as(partition: &dyn Partition, templated: &ObjectName) -> Result<Vec<ObjectName>> {
     if !templated.tenant().is_empty() {
         return Ok(vec![templated.clone()]);
     }
-    let prefix = ObjectName::prefix_for_id(&templated.id());
-    let mut names = partition.names(&prefix, None, MOST_NAMESAKES).await.map_err(Error::caused)?;
+    let mut names = namesakes(partition, &templated.id()).await?;
     names.retain(|name| {
         name.has_object() && name.source() == templated.source() && name.kind() == templated.kind()
     });
