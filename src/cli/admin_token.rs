@@ -40,7 +40,7 @@ fn generate(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(path))?;
     let draft = path.with_extension(format!("{:016x}", fastrand::u64(..)));
     let mut file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&draft)?;
-    let written = writeln!(file, "{}", hex::encode(secret)).and_then(|()| file.sync_all());
+    let written = writeln!(file, "{}", const_hex::encode(secret)).and_then(|()| file.sync_all());
     let placed = written.and_then(|()| match fs::hard_link(&draft, path) {
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
         // Some mounted volumes have no links.

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use bytes::Bytes;
+use http::HeaderName;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 
@@ -14,6 +15,16 @@ const NOT_VISIBLE: &AsciiSet = &CONTROLS.add(b' ').add(b'%');
 const NOT_IN_A_LIST: &AsciiSet = &NOT_VISIBLE.add(b',');
 /// Servers refuse long headers, so a longer type is cut here.
 const LONGEST_TYPE: usize = 512;
+
+const DELIVERY_ID: HeaderName = HeaderName::from_static("trailhook-delivery-id");
+const EVENT: HeaderName = HeaderName::from_static("trailhook-event");
+const KEY: HeaderName = HeaderName::from_static("trailhook-key");
+const SEQUENCE: HeaderName = HeaderName::from_static("trailhook-sequence");
+const ATTEMPT: HeaderName = HeaderName::from_static("trailhook-attempt");
+const COLLAPSED: HeaderName = HeaderName::from_static("trailhook-collapsed");
+const EVENTS: HeaderName = HeaderName::from_static("trailhook-events");
+const LATE: HeaderName = HeaderName::from_static("trailhook-late");
+const ORIGIN: HeaderName = HeaderName::from_static("trailhook-origin");
 
 /// One sync of one key to one destination.
 #[derive(Clone, Debug)]
@@ -125,30 +136,29 @@ impl Delivery {
         serde_json::from_slice(&json_of(&self.payload))
     }
 
-    /// Calls `put` with each `Trailhook-*` header: its lower-case name, and its value in visible ASCII.
-    pub(super) fn describe(&self, mut put: impl FnMut(&'static str, &str)) {
+    /// Calls `put` with each `Trailhook-*` header: its name, and its value in visible ASCII.
+    pub(super) fn describe(&self, mut put: impl FnMut(HeaderName, &str)) {
         let mut number = itoa::Buffer::new();
         let event_type = encode_type(&self.event_type, NOT_VISIBLE);
-        put("trailhook-delivery-id", &Cow::from(utf8_percent_encode(&self.id, NOT_VISIBLE)));
-        put("trailhook-event", &event_type);
+        put(DELIVERY_ID, &Cow::from(utf8_percent_encode(&self.id, NOT_VISIBLE)));
+        put(EVENT, &event_type);
         if let Some(id) = self.object_id() {
-            put(
-                "trailhook-key",
+            put(KEY,
                 &[&event_type, ":", &Cow::from(utf8_percent_encode(&id, NOT_VISIBLE))].concat(),
             );
         }
-        put("trailhook-sequence", number.format(self.sequence));
-        put("trailhook-attempt", number.format(self.attempt));
-        put("trailhook-collapsed", number.format(self.collapsed));
+        put(SEQUENCE, number.format(self.sequence));
+        put(ATTEMPT, number.format(self.attempt));
+        put(COLLAPSED, number.format(self.collapsed));
         if !self.event_types.is_empty() {
             let types: Vec<_> = self.event_types().map(|each| encode_type(each, NOT_IN_A_LIST)).collect();
-            put("trailhook-events", &types.join(","));
+            put(EVENTS, &types.join(","));
         }
         if self.late {
-            put("trailhook-late", "true");
+            put(LATE, "true");
         }
         if self.origin != Origin::Sender {
-            put("trailhook-origin", self.origin.as_str());
+            put(ORIGIN, self.origin.as_str());
         }
     }
 }
@@ -184,7 +194,7 @@ mod tests {
 
     fn described(delivery: &Delivery) -> Vec<String> {
         let mut lines = Vec::new();
-        delivery.describe(|name, value| lines.push(format!("{}: {value}", &name["trailhook-".len()..])));
+        delivery.describe(|name, value| lines.push(format!("{}: {value}", &name.as_str()["trailhook-".len()..])));
         lines
     }
 

@@ -72,7 +72,13 @@ impl ObjectName {
     }
 
     fn part(&self, index: usize) -> Cow<'_, str> {
-        let part = self.0.split('/').nth(index).unwrap_or_default();
+        let name = self.0.as_bytes();
+        let mut ends = memchr::memchr_iter(b'/', name).chain([name.len()]);
+        let start = index.checked_sub(1).map_or(Some(0), |before| Some(ends.nth(before)? + 1));
+        let part = start.zip(ends.next()).map_or("", |(start, end)| &self.0[start..end]);
+        if !part.contains('%') {
+            return part.into();
+        }
         percent_decode_str(part.strip_suffix(TEST_MODE).unwrap_or(part)).decode_utf8_lossy()
     }
 

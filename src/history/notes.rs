@@ -1,7 +1,5 @@
 //! The notes of a block: one [`ObjectNotes`] after another, in postcard's encoding.
 
-use std::mem;
-
 use serde::{Deserialize, Serialize};
 
 use super::writer::{damaged, unpack};
@@ -24,7 +22,7 @@ pub(crate) fn id_hash(event_id: &str) -> u32 {
 }
 
 pub(super) fn append(object: &ObjectNotes, raw: &mut Vec<u8>) {
-    *raw = postcard::to_extend(object, mem::take(raw)).expect("plain data always fits in a growing buffer");
+    postcard::to_io(object, raw).expect("plain data always fits in a growing buffer");
 }
 
 /// Reads the notes part of a block.

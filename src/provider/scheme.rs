@@ -249,7 +249,7 @@ impl Signature {
             let mut buffer = [0; _];
             let digest = self.digest(Key::new(self.algorithm, &self.key.bytes(secret)), covered, &mut buffer);
             match self.encoding {
-                Encoding::Hex => value.push_str(&hex::encode(digest)),
+                Encoding::Hex => value.push_str(&const_hex::encode(digest)),
                 Encoding::Base64 => BASE64.encode_string(digest, &mut value),
             }
         }

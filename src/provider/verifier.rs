@@ -161,7 +161,7 @@ impl Verifier {
         }
         let with_url = |url: &str| {
             let body_hash = signature.body_hash_in(url);
-            if body_hash.is_some_and(|hash| !hash.eq_ignore_ascii_case(&hex::encode(Sha256::digest(body)))) {
+            if body_hash.is_some_and(|hash| !hash.eq_ignore_ascii_case(&const_hex::encode(Sha256::digest(body)))) {
                 return None;
             }
             let covered = Covered { body, timestamp: offer.timestamp, id: offer.id, url };
@@ -261,7 +261,7 @@ impl<'a> Offer<'a> {
         let mut buffer: DigestBuffer = [0; _];
         self.candidates().any(|text| {
             let is_whole = match self.signature.encoding {
-                Encoding::Hex => hex::decode_to_slice(text, &mut buffer[..length]).is_ok(),
+                Encoding::Hex => const_hex::decode_to_slice(text, &mut buffer[..length]).is_ok(),
                 Encoding::Base64 => BASE64.decode_slice(text, &mut buffer) == Ok(length),
             };
             is_whole && accept(&buffer[..length])

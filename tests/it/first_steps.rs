@@ -95,7 +95,7 @@ fn a_late_forward_from_linear_has_a_time_that_its_sdk_accepts() {
         let source = format!("sources.linear = {{ provider = 'linear', secret = '{SECRET}' }}");
         let app = TestApp::on(Store::Sqlite).config(&source).start().await;
         let (now, sign) =
-            (unix_time(), |body: &[u8]| hex::encode(crate::support::hmac_sha256(SECRET, &[body])));
+            (unix_time(), |body: &[u8]| const_hex::encode(crate::support::hmac_sha256(SECRET, &[body])));
         let body = json!({"type": "Issue", "webhookTimestamp": (now - 90) * 1_000}).to_string();
         app.send(
             &Event::raw("generic", body.clone())

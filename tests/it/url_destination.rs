@@ -49,7 +49,7 @@ async fn a_transform_shapes_the_body_and_a_failing_one_is_a_dead_letter(store: S
         .await;
     let forward = &app.exactly(1).await[0];
     assert_eq!(forward.body, r#"{"id":9007199254740993,"next":2}"#);
-    assert_eq!(forward.header("x-signature"), hex::encode(hmac_sha256(SECRET, &[&forward.body])));
+    assert_eq!(forward.header("x-signature"), const_hex::encode(hmac_sha256(SECRET, &[&forward.body])));
 }
 
 #[tokio::test]

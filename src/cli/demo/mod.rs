@@ -95,7 +95,7 @@ pub(super) async fn run(args: &Args, global: &Global) -> anyhow::Result<ExitCode
         "STORE" => Some(folder.path().join("store").display().to_string()),
         "CA_FILE" => Some(ca_file.display().to_string()),
         "APP" => Some(app_url.clone()),
-        "SECRET" => Some(hex::encode(secret)),
+        "SECRET" => Some(const_hex::encode(secret)),
         _ => None,
     })?;
     let server = Server::start(config.clone()).await?;

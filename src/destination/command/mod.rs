@@ -99,7 +99,7 @@ impl CommandDestination {
         let mut set = |name: &str, value: &str| {
             command.env(name.to_ascii_uppercase().replace('-', "_"), value.replace('\0', "%00"));
         };
-        delivery.describe(&mut set);
+        delivery.describe(|name, value| set(name.as_str(), value));
         set("trailhook-source", &delivery.source());
         for (name, value) in
             [("trailhook-object-id", delivery.object_id()), ("trailhook-tenant", delivery.tenant())]

@@ -104,7 +104,7 @@ impl Post<'_> {
         }
         self.delivery.describe(|name, value| {
             if let Ok(value) = HeaderValue::from_str(value) {
-                headers.insert(HeaderName::from_static(name), value);
+                headers.insert(name, value);
             }
         });
         let mut request = Request::new(Full::new(self.delivery.body().clone()));

@@ -57,7 +57,7 @@ fn value_of(value: ValueRef<'_>) -> Value<'_> {
         }
         ValueRef::Text(bytes) | ValueRef::Blob(bytes) => match str::from_utf8(bytes) {
             Ok(text) => Value::new(Kind::Text, text),
-            Err(_) => Value::new(Kind::Text, hex::encode(bytes)),
+            Err(_) => Value::new(Kind::Text, const_hex::encode(bytes)),
         },
     }
 }

@@ -104,7 +104,7 @@ impl Traffic {
         }
         let connection = connection.as_mut().unwrap();
         let body = body_of(item);
-        let signature = hex::encode(hmac_sha256(SECRET, &[body.as_bytes()]));
+        let signature = const_hex::encode(hmac_sha256(SECRET, &[body.as_bytes()]));
         let request = format!(
             "POST /hooks/generic HTTP/1.1\r\nhost: test\r\nx-signature: {signature}\r\ncontent-length: {}\r\n\r\n{body}",
             body.len()

@@ -30,7 +30,7 @@ async fn dead_letters_are_told_once_signed_and_no_more_often_than_allowed(store:
     let app = setup.start().await;
     app.send(&Event::version("a", 1)).await;
     let notice = pager.wait_for(1).await.remove(0);
-    assert_eq!(notice.header("x-signature"), hex::encode(hmac_sha256("pager-secret", &[&notice.body])));
+    assert_eq!(notice.header("x-signature"), const_hex::encode(hmac_sha256("pager-secret", &[&notice.body])));
     let body = notice.json();
     assert_eq!([&body["type"], &body["subject"]], ["trailhook.alert.dead_letters", "app"]);
     assert_eq!(

@@ -180,7 +180,7 @@ fn shopify_orders(asked: &Asked, state: &State) -> Answer {
         Some(_) if given.iter().any(Option::is_some) => {
             return reply(400, &json!({"errors": "page_info: no filter may be passed with it"}));
         }
-        Some(cursor) => serde_json::from_slice(&hex::decode(cursor).unwrap()).unwrap(),
+        Some(cursor) => serde_json::from_slice(&const_hex::decode(cursor).unwrap()).unwrap(),
         None => (0, given),
     };
     let [status, since, until] = &filters;
@@ -193,7 +193,7 @@ fn shopify_orders(asked: &Asked, state: &State) -> Answer {
     let mut next = asked.url.clone();
     next.set_query(Some(&format!(
         "limit={limit}&page_info={}",
-        hex::encode(json!([start + limit, filters]).to_string())
+        const_hex::encode(json!([start + limit, filters]).to_string())
     )));
     let links = format!("<{}>; rel=\"previous\", <{next}>; rel=\"next\"", asked.url);
     if start + limit < listed.len() { answer.header("link", &links) } else { answer }

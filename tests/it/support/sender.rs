@@ -31,7 +31,7 @@ pub(crate) fn hmac_sha256(secret: impl AsRef<[u8]>, parts: &[&[u8]]) -> Vec<u8> 
 }
 
 pub(crate) fn stripe_signature(secret: &str, time: u64, body: &[u8]) -> String {
-    format!("t={time},v1={}", hex::encode(hmac_sha256(secret, &[format!("{time}.").as_bytes(), body])))
+    format!("t={time},v1={}", const_hex::encode(hmac_sha256(secret, &[format!("{time}.").as_bytes(), body])))
 }
 
 pub(crate) fn unix_time() -> u64 {
@@ -117,8 +117,8 @@ impl Event {
         let (name, value) = match self.provider {
             "stripe" => ("stripe-signature", stripe_signature(secret, unix_time(), &self.body)),
             "shopify" => ("x-shopify-hmac-sha256", BASE64_STANDARD.encode(mac())),
-            "github" => ("x-hub-signature-256", format!("sha256={}", hex::encode(mac()))),
-            _ => ("x-signature", hex::encode(mac())),
+            "github" => ("x-hub-signature-256", format!("sha256={}", const_hex::encode(mac()))),
+            _ => ("x-signature", const_hex::encode(mac())),
         };
         self.header(name, &value)
     }
