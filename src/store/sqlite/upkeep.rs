@@ -12,6 +12,8 @@ use crate::store::{Result, StoreError};
 
 /// The log starts over once it has this many pages: 32 MiB.
 const LOG_PAGES: i64 = 8_192;
+/// Pages that are copied as soon as they have gathered. Commits wait while the disk takes a step.
+const COPY_STEP: i64 = 1_024;
 /// Few enough pages to copy while commits wait.
 const SHORT_TAIL: i64 = 128;
 /// Pages that are given back in one turn at the writer.
@@ -78,6 +80,8 @@ fn tend(database: &Database, db: &Connection, idle: bool) -> Result<bool> {
     // On a full disk, a log that starts over is room to write in.
     if copied < logged && (logged >= LOG_PAGES || database.is_failing()) {
         restart_log(database, db)?;
+    } else if logged - copied >= COPY_STEP {
+        copy_log(database, db)?;
     }
     let free = number(db, "PRAGMA freelist_count")?;
     // Under load, pages that trimming frees are soon used again.
@@ -98,9 +102,7 @@ fn tend(database: &Database, db: &Connection, idle: bool) -> Result<bool> {
 /// writes. So most of it is copied beside them, and the short tail while they wait.
 fn restart_log(database: &Database, db: &Connection) -> Result<()> {
     for _ in 0..4 {
-        let (_, copied) = checkpoint(db, "PASSIVE")?;
-        // SQLite would leave this to the last pass.
-        database.folder.sync_database()?;
+        let copied = copy_log(database, db)?;
         let (logged, _) = checkpoint(db, "NOOP")?;
         // Commits that outrun the copying must wait for it, or the log would have no bound.
         if logged - copied <= SHORT_TAIL || logged >= 2 * LOG_PAGES {
@@ -113,6 +115,14 @@ fn restart_log(database: &Database, db: &Connection) -> Result<()> {
         thread::sleep(10 * LOOK_EVERY);
     }
     Ok(())
+}
+
+/// Copies beside the commits, and gives how many of the log's pages are in the database now.
+fn copy_log(database: &Database, db: &Connection) -> Result<i64> {
+    let (_, copied) = checkpoint(db, "PASSIVE")?;
+    // SQLite would leave this to the last pass.
+    database.folder.sync_database()?;
+    Ok(copied)
 }
 
 /// Gives the pages in the log, and how many of them are in the database too.
