@@ -25,6 +25,7 @@ mod recover;
 mod replay;
 mod sample;
 mod send;
+mod runtime;
 mod serve;
 mod since;
 mod status;
@@ -36,7 +37,6 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Context;
 use clap::{Parser, Subcommand};
 
 const DEFAULT_CONFIG: &str = "trailhook.toml";
@@ -166,14 +166,7 @@ fn run(Cli { command, global }: Cli) -> anyhow::Result<ExitCode> {
     logging::start(&global.logging, if matches!(command, Command::Demo(_)) { "off" } else { "info" })?;
     // Libraries that build their own TLS client look for this.
     crate::tls::provider();
-    // One core is the committer's. A worker that shares it only adds switches.
-    let workers = std::thread::available_parallelism().map_or(1, |cores| cores.get().max(2) - 1);
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build();
-    let runtime = runtime.context("cannot start the runtime")?;
-    let result = runtime.block_on(command.run(&global));
-    // A name lookup that hangs must not hold up the exit.
-    runtime.shutdown_background();
-    result
+    runtime::Runtime::start("main")?.block_on(command.run(&global))
 }
 
 #[cfg(test)]

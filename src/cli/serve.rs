@@ -12,6 +12,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::runtime::Runtime;
 use super::{Global, admin_token, output};
 use crate::config::Config;
 use crate::{Trailhook, ingest};
@@ -138,6 +139,8 @@ impl Server {
 
     /// Serves until `stop`, and then drains.
     pub(super) async fn run(self, stop: &CancellationToken) -> anyhow::Result<()> {
+        // On threads of their own, deliveries do not queue behind requests, and both cost less.
+        let deliveries = Runtime::start("deliveries")?;
         let stop_workers = CancellationToken::new();
         let admin =
             self.trailhook.admin_routes(self.admin_token.expose_secret(), crate::admin::Scraping::Open);
@@ -150,10 +153,9 @@ impl Server {
             stop_workers.cancel();
             ended
         };
-        // On the runtime's threads, or each claim would pass through this one.
         let (trailhook, stop) = (self.trailhook.clone(), stop_workers.clone());
         let workers = async {
-            tokio::spawn(async move { trailhook.run(stop).await }).await.context("the workers failed")?;
+            deliveries.spawn(async move { trailhook.run(stop).await }).await.context("the workers failed")?;
             anyhow::ensure!(stop_workers.is_cancelled(), "the workers ended unasked");
             Ok(())
         };
