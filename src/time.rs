@@ -6,6 +6,10 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
+/// From here on, a number is no epoch time in seconds. As seconds it is in the year 5138, and as
+/// milliseconds in 1973, so the two ranges do not meet.
+pub(crate) const FIRST_EPOCH_MILLISECOND: u64 = 100_000_000_000;
+
 /// Microseconds since the Unix epoch. Arithmetic saturates, so a sender's absurd time cannot panic.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct Timestamp(i64);

@@ -11,8 +11,8 @@ use utoipa_axum::routes;
 use super::{ApiError, Json, Path, Query, Result, Routes};
 use crate::Trailhook;
 use crate::endpoints::manage::{Fields, Holder, ManageError, Refusal, Tried};
-use crate::operator::view::{Object, Time};
-use crate::operator::{limit, result_of};
+use crate::operator::view::{Attempt, Object, Time};
+use crate::operator::{attempt_of, limit};
 
 const DEFAULT_OVERLAP: Duration = Duration::from_hours(24);
 
@@ -132,20 +132,11 @@ pub(crate) struct EndpointAttempts {
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub(crate) struct EndpointAttempt {
-    /// The `webhook-id` header.
-    pub(crate) delivery_id: String,
     /// Its `name` gives the trace, with the event and its body.
     pub(crate) object: Object,
-    /// From 1.
-    pub(crate) attempt: u32,
-    pub(crate) started: Time,
-    pub(crate) took_ms: f64,
-    /// `delivered`, `retry`, `dead`, `postponed` (which uses no attempt), `discarded` or `skipped`.
-    pub(crate) result: String,
-    pub(crate) retry_at: Option<Time>,
-    pub(crate) status: Option<i32>,
-    /// The start of the reply, or the cause of the failure.
-    pub(crate) detail: String,
+    /// Its `delivery_id` is the `webhook-id` header.
+    #[serde(flatten)]
+    pub(crate) attempt: Attempt,
 }
 
 impl From<ManageError> for ApiError {
@@ -172,18 +163,7 @@ impl From<EndpointFields> for Fields {
 
 impl From<Tried> for EndpointAttempt {
     fn from(Tried { object, attempt }: Tried) -> Self {
-        let (result, retry_at) = result_of(attempt.ending);
-        Self {
-            delivery_id: crate::engine::delivery_id(&object, attempt.delivery).into(),
-            object: (&object).into(),
-            attempt: attempt.attempt,
-            started: Time(attempt.started),
-            took_ms: attempt.took.as_micros() as f64 / 1e3,
-            result: result.into(),
-            retry_at: retry_at.map(Time),
-            status: attempt.status,
-            detail: attempt.detail.into(),
-        }
+        Self { attempt: attempt_of(&object, &attempt, None), object: (&object).into() }
     }
 }
 

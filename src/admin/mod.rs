@@ -14,6 +14,7 @@ mod extract;
 #[cfg(feature = "cli")]
 mod listener;
 mod metrics;
+mod progress;
 mod readings;
 pub(crate) mod reconcile;
 mod status;

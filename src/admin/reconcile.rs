@@ -1,28 +1,23 @@
 //! Reconcile jobs, their reports, and recovery of missed events.
 
-use std::convert::Infallible;
 use std::sync::Arc;
-use std::time::Duration;
 
-use axum::body::Body;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
-use futures_util::stream;
 use http::StatusCode;
 use http::header::CONTENT_TYPE;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::{ApiError, Json, Path, Result, Routes};
+use super::{ApiError, Json, Path, Result, Routes, progress};
 use crate::Trailhook;
-use crate::reconcile::job::{Job, Meter, Options, Progress, Run};
+use crate::config::JobConfig;
+use crate::reconcile::job::{Meter, Options, Progress, Run};
 use crate::reconcile::recover::{Recovered, Recovery, Wanted};
 use crate::reconcile::schedule::Summary;
 use crate::reconcile::{self, Report};
 use crate::time::Timestamp;
-
-const PROGRESS_EVERY: Duration = Duration::from_millis(500);
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -177,7 +172,7 @@ async fn recover(State(trailhook): State<Trailhook>, Json(asked): Json<Recover>)
     }))
 }
 
-fn job_named(trailhook: &Trailhook, name: &str) -> Result<Arc<Job>> {
+fn job_named(trailhook: &Trailhook, name: &str) -> Result<Arc<JobConfig>> {
     let config = trailhook.engine().config();
     let unknown = || {
         ApiError::not_found(format!(
@@ -195,20 +190,11 @@ fn unavailable(error: reconcile::Error) -> ApiError {
     ApiError::new(StatusCode::SERVICE_UNAVAILABLE, error.to_string())
 }
 
-/// Lines of progress, which also keep the connection alive, and then the last line.
 fn follow(
     meter: Arc<Meter>,
     work: impl Future<Output = std::result::Result<Line, reconcile::Error>> + Send + 'static,
 ) -> Response {
-    let lines = stream::unfold(Some((meter, Box::pin(work))), |state| async move {
-        let (meter, mut work) = state?;
-        let (line, state) = match tokio::time::timeout(PROGRESS_EVERY, &mut work).await {
-            Ok(last) => (last.unwrap_or_else(|error| Line::Error(error.to_string())), None),
-            Err(_) => (Line::Progress(meter.read()), Some((meter, work))),
-        };
-        let mut bytes = serde_json::to_vec(&line).unwrap_or_default();
-        bytes.push(b'\n');
-        Some((Ok::<_, Infallible>(bytes), state))
-    });
-    ([(CONTENT_TYPE, "application/x-ndjson")], Body::from_stream(lines)).into_response()
+    progress::follow(move || Line::Progress(meter.read()), async {
+        work.await.unwrap_or_else(|error| Line::Error(error.to_string()))
+    })
 }

@@ -1,16 +1,11 @@
 //! Replaying recorded traffic under other windows. The JSON is defined in `tune/report.rs`.
 
-use std::convert::Infallible;
-
-use axum::body::Body;
 use axum::extract::State;
 use axum::response::IntoResponse;
-use futures_util::stream;
-use http::header::CONTENT_TYPE;
 use tokio::sync::watch;
 use utoipa_axum::routes;
 
-use super::{ApiError, Json, Query, Result, Routes};
+use super::{ApiError, Json, Query, Result, Routes, progress};
 use crate::Trailhook;
 use crate::tune::{self, Report, Scope, Update};
 
@@ -34,23 +29,11 @@ async fn updates(
     Query(scope): Query<Scope>,
 ) -> Result<impl IntoResponse> {
     check(&trailhook, &scope)?;
-    let (progress, done) = watch::channel(0.0);
-    let work = Box::pin(tune::run(trailhook.engine().clone(), scope, progress));
-    let lines = stream::unfold(Some((work, done)), async |state| {
-        let (mut work, mut done) = state?;
-        let (update, state) = tokio::select! {
-            biased;
-            Ok(()) = done.changed() => {
-                let done_so_far = *done.borrow_and_update();
-                (Update::Progress(done_so_far), Some((work, done)))
-            }
-            report = &mut work => {
-                (report.map_or_else(|error| Update::Error(crate::cause::chain(&error)), Update::Report), None)
-            }
-        };
-        Some((Ok::<_, Infallible>(serde_json::to_string(&update).ok()? + "\n"), state))
-    });
-    Ok(([(CONTENT_TYPE, "application/x-ndjson")], Body::from_stream(lines)))
+    let (tell, done) = watch::channel(0.0);
+    let work = tune::run(trailhook.engine().clone(), scope, tell);
+    Ok(progress::follow(move || Update::Progress(*done.borrow()), async {
+        work.await.map_or_else(|error| Update::Error(crate::cause::chain(&error)), Update::Report)
+    }))
 }
 
 fn check(trailhook: &Trailhook, scope: &Scope) -> Result<()> {

@@ -11,7 +11,7 @@ use url::Url;
 
 use super::throttle::{self, Pause};
 use super::token::TokenCache;
-use super::{ApiError, Result, Token};
+use super::{Result, SenderApiError, Token};
 use crate::secrets::Redactor;
 use crate::time::Timestamp;
 
@@ -75,8 +75,8 @@ impl Request {
         format!("{} {}{}", self.method, self.url.origin().ascii_serialization(), self.url.path())
     }
 
-    pub(super) fn failed(&self, cause: impl Into<String>) -> ApiError {
-        ApiError::Failed { request: self.name(), cause: cause.into() }
+    pub(super) fn failed(&self, cause: impl Into<String>) -> SenderApiError {
+        SenderApiError::Failed { request: self.name(), cause: cause.into() }
     }
 }
 
@@ -97,7 +97,7 @@ impl Client {
     /// A 2xx reply, or `None` if the sender has no such thing.
     pub(crate) async fn find(&self, request: Request) -> Result<Option<Reply>> {
         match self.send(request).await {
-            Err(ApiError::Status { status: StatusCode::NOT_FOUND | StatusCode::GONE, .. }) => Ok(None),
+            Err(SenderApiError::Status { status: StatusCode::NOT_FOUND | StatusCode::GONE, .. }) => Ok(None),
             reply => reply.map(Some),
         }
     }
@@ -187,7 +187,7 @@ impl Client {
         if let Some(token) = token {
             let scheme = if self.settings.token_header == AUTHORIZATION { "Bearer " } else { "" };
             let mut value = HeaderValue::try_from(format!("{scheme}{}", token.expose_secret()))
-                .map_err(|error| ApiError::Token(error.to_string()))?;
+                .map_err(|error| SenderApiError::Token(error.to_string()))?;
             value.set_sensitive(true);
             headers.insert(&self.settings.token_header, value);
         }
@@ -265,20 +265,20 @@ impl Reply {
     }
 
     /// The error for a 2xx reply that is not what was asked for.
-    pub(crate) fn unusable(&self, cause: impl Into<String>) -> ApiError {
-        ApiError::Failed { request: self.request.clone(), cause: cause.into() }
+    pub(crate) fn unusable(&self, cause: impl Into<String>) -> SenderApiError {
+        SenderApiError::Failed { request: self.request.clone(), cause: cause.into() }
     }
 
     fn redirect(&self) -> Option<Url> {
         self.url.join(self.header("location").filter(|_| self.status.is_redirection())?).ok()
     }
 
-    fn refusal(&self, redactor: &Redactor) -> ApiError {
+    fn refusal(&self, redactor: &Redactor) -> SenderApiError {
         let said = ["error.message", "message", "errors.0.message", "errors", "error"]
             .iter()
             .find_map(|path| self.text(path));
         let reply =
             format!("{:?}", redactor.start_of(said.as_ref().map_or(&self.body[..], String::as_bytes)));
-        ApiError::Status { request: self.request.clone(), status: self.status, reply }
+        SenderApiError::Status { request: self.request.clone(), status: self.status, reply }
     }
 }

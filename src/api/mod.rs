@@ -31,7 +31,7 @@ use crate::json::{Field, Fields, Path, Picker};
 /// A source's way to its sender's API.
 #[derive(Clone, Debug)]
 pub(crate) struct SenderApi {
-    pub(crate) sender: Sender,
+    pub(crate) sender: KnownApi,
     pub(crate) client: Arc<Client>,
     pub(crate) version: Option<String>,
     pub(crate) refresh: Refresh,
@@ -41,13 +41,13 @@ pub(crate) struct SenderApi {
 
 /// A sender whose API is known.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Sender {
+pub(crate) enum KnownApi {
     Stripe,
     Shopify,
     GitHub,
 }
 
-impl Sender {
+impl KnownApi {
     pub(crate) fn of_provider(provider: &str) -> Option<Self> {
         match provider {
             "stripe" => Some(Self::Stripe),
@@ -60,7 +60,7 @@ impl Sender {
 
 /// No message holds a token or a query string, which may carry one.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum ApiError {
+pub(crate) enum SenderApiError {
     #[error("{request} was answered with {status}: {reply}")]
     Status { request: String, status: StatusCode, reply: String },
     #[error("{request} failed: {cause}")]
@@ -69,7 +69,7 @@ pub(crate) enum ApiError {
     Token(String),
 }
 
-pub(crate) type Result<T> = std::result::Result<T, ApiError>;
+pub(crate) type Result<T> = std::result::Result<T, SenderApiError>;
 
 /// The JSON at a path, unless it is null.
 pub(crate) fn json_at(json: &Bytes, path: &str) -> Option<Bytes> {

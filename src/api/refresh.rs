@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::StatusCode;
 
-use super::{ApiError, Request, Result, SenderApi, json_at, stripe, texts_at};
+use super::{Request, Result, SenderApi, SenderApiError, json_at, stripe, texts_at};
 use crate::event::Payload;
 use crate::json::{Path, with_member};
 
@@ -113,6 +113,6 @@ fn with_object(payload: &Payload, object: &str) -> Option<Payload> {
     }
 }
 
-fn may_pass(error: &ApiError) -> bool {
-    !matches!(error, ApiError::Status { status, .. } if status.is_client_error() && *status != StatusCode::TOO_MANY_REQUESTS)
+fn may_pass(error: &SenderApiError) -> bool {
+    !matches!(error, SenderApiError::Status { status, .. } if status.is_client_error() && *status != StatusCode::TOO_MANY_REQUESTS)
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::Mutex;
 
-use super::{ApiError, Program, Result};
+use super::{Program, Result, SenderApiError};
 
 const KEPT_FOR: Duration = Duration::from_secs(300);
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
@@ -35,7 +35,7 @@ impl TokenCache {
         {
             return Ok(current.clone());
         }
-        let fresh = load(token).await.map_err(ApiError::Token)?;
+        let fresh = load(token).await.map_err(SenderApiError::Token)?;
         *cached = Some((Instant::now(), fresh.clone()));
         Ok(fresh)
     }

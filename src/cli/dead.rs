@@ -3,11 +3,12 @@
 use std::process::ExitCode;
 
 use super::client::Client;
-use super::since::{self, Since};
+use super::since;
 use super::table::{Table, counted, or_dash};
 use super::{Global, output};
 use crate::operator::LARGEST_LIMIT;
 use crate::operator::view::{DeadPage, DeadQuery, DeadSelection, Discarded, Retried};
+use crate::reconcile::Moment;
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -41,7 +42,7 @@ struct List {
     destination: Option<String>,
     /// Only those that died since a time, or within a length of time such as 2h
     #[arg(long, value_name = "WHEN")]
-    since: Option<Since>,
+    since: Option<Moment>,
     /// How many to list
     #[arg(short = 'n', long, default_value_t = 50, value_name = "COUNT")]
     limit: usize,
@@ -60,7 +61,7 @@ struct Which {
     all: bool,
     /// Those that died since a time, or within a length of time such as 2h
     #[arg(long, value_name = "WHEN")]
-    since: Option<Since>,
+    since: Option<Moment>,
     /// Only at this destination
     #[arg(short, long, value_name = "NAME")]
     destination: Option<String>,

@@ -15,6 +15,7 @@ use crate::admin::endpoints::{
     Account, Accounts, AccountsQuery, AttemptsQuery, Endpoint, EndpointAttempt, EndpointAttempts,
     EndpointFields, Endpoints, Rotation, Secret, TestEvent,
 };
+use crate::operator::view::Attempt;
 
 /// How long `test` waits for its attempt, and how often it asks.
 const TEST_PATIENCE: Duration = Duration::from_secs(60);
@@ -182,7 +183,7 @@ async fn test(endpoint: &Named, client: &Client, global: &Global) -> anyhow::Res
         let attempts = endpoint.attempts(client, Some(200)).await?.attempts;
         if let Some(attempt) = attempts.iter().find(|attempt| attempt.object.id == event_id) {
             let code = output::report(global, attempt, || attempt_table(std::slice::from_ref(attempt)))?;
-            return Ok(if attempt.result == "delivered" { code } else { ExitCode::FAILURE });
+            return Ok(if attempt.attempt.result == "delivered" { code } else { ExitCode::FAILURE });
         }
         tokio::time::sleep(TEST_POLL).await;
     }
@@ -202,7 +203,8 @@ fn endpoint_table(endpoints: &[Endpoint]) -> String {
 
 fn attempt_table(attempts: &[EndpointAttempt]) -> String {
     let mut table = Table::new(&["started", "object", "attempt", "result", "status", "took", "detail"]);
-    for EndpointAttempt { started, object, attempt, result, status, took_ms, detail, .. } in attempts {
+    for EndpointAttempt { object, attempt } in attempts {
+        let Attempt { started, attempt, result, status, took_ms, detail, .. } = attempt;
         let took = span(Duration::try_from_secs_f64(took_ms / 1e3).unwrap_or_default());
         let detail = &detail[..detail.floor_char_boundary(120)];
         table.row(&[started, &object.id, attempt, result, &or_dash(*status), &took, &detail]);

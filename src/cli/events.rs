@@ -4,11 +4,12 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use super::client::Client;
-use super::since::{self, Since};
+use super::since;
 use super::table::{Table, or_dash};
 use super::{Global, output};
 use crate::operator::LARGEST_LIMIT;
 use crate::operator::view::{EventsPage, EventsQuery, ListedEvent, State};
+use crate::reconcile::Moment;
 
 const POLL_EVERY: Duration = Duration::from_millis(250);
 const HEADER: [&str; 6] = ["arrived", "source", "type", "object", "event", "state"];
@@ -35,7 +36,7 @@ pub(super) struct Args {
     state: Option<State>,
     /// Only events since a time, or within a length of time such as 2h
     #[arg(long, value_name = "WHEN")]
-    since: Option<Since>,
+    since: Option<Moment>,
     /// How many of the newest to list
     #[arg(short = 'n', long, default_value_t = 20, value_name = "COUNT")]
     limit: usize,

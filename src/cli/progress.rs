@@ -18,7 +18,7 @@ use crate::admin::reconcile::Line;
 const REDRAW: Duration = Duration::from_millis(120);
 /// Where stderr is no terminal, progress is a log line this often.
 const LOG_EVERY: Duration = Duration::from_secs(10);
-/// The server reports progress twice a second.
+/// The server reports progress several times a second.
 const SILENCE: Duration = Duration::from_secs(120);
 
 /// It clears itself when dropped.

@@ -15,7 +15,8 @@ impl Runtime {
     pub(super) fn start(name: &str) -> anyhow::Result<Self> {
         // One core is the committer's. A worker that shares it only adds switches.
         let workers = std::thread::available_parallelism().map_or(1, |cores| cores.get().max(2) - 1);
-        let threads = Builder::new_multi_thread().thread_name(name).worker_threads(workers).enable_all().build();
+        let threads =
+            Builder::new_multi_thread().thread_name(name).worker_threads(workers).enable_all().build();
         let threads = threads.context("cannot start the runtime")?;
         Ok(Self { handle: threads.handle().clone(), threads: Some(threads) })
     }

@@ -5,6 +5,7 @@ mod admin;
 mod alerts;
 mod destination;
 mod endpoints;
+mod job;
 pub(crate) mod nats;
 mod read;
 mod source;
@@ -26,11 +27,11 @@ pub(crate) use self::destination::{
     CommandTarget, DestinationConfig, Rate, SignatureChoice, Target, Transform, UrlTarget,
 };
 pub(crate) use self::endpoints::EndpointsConfig;
+pub(crate) use self::job::{FieldMatch, JobConfig, Postgres, Shape, Side};
 #[cfg(feature = "admin")]
 pub(crate) use self::read::parse_duration;
 pub(crate) use self::source::{ObjectTemplate, Rule, SourceConfig};
 use crate::event::Text;
-use crate::reconcile::job::Job;
 use crate::secrets::Private;
 use crate::store::StoreConfig;
 
@@ -75,7 +76,7 @@ pub struct Config {
     pub(crate) max_body: usize,
     pub(crate) limits: Limits,
     pub(crate) sources: BTreeMap<Text, Arc<SourceConfig>>,
-    pub(crate) jobs: BTreeMap<Text, Arc<Job>>,
+    pub(crate) jobs: BTreeMap<Text, Arc<JobConfig>>,
     pub(crate) destinations: BTreeMap<Text, Arc<DestinationConfig>>,
     pub(crate) endpoints: EndpointsConfig,
     pub(crate) nats: Option<nats::NatsConfig>,

@@ -143,9 +143,7 @@ impl Delivery {
         put(DELIVERY_ID, &Cow::from(utf8_percent_encode(&self.id, NOT_VISIBLE)));
         put(EVENT, &event_type);
         if let Some(id) = self.object_id() {
-            put(KEY,
-                &[&event_type, ":", &Cow::from(utf8_percent_encode(&id, NOT_VISIBLE))].concat(),
-            );
+            put(KEY, &[&event_type, ":", &Cow::from(utf8_percent_encode(&id, NOT_VISIBLE))].concat());
         }
         put(SEQUENCE, number.format(self.sequence));
         put(ATTEMPT, number.format(self.attempt));
@@ -194,7 +192,8 @@ mod tests {
 
     fn described(delivery: &Delivery) -> Vec<String> {
         let mut lines = Vec::new();
-        delivery.describe(|name, value| lines.push(format!("{}: {value}", &name.as_str()["trailhook-".len()..])));
+        delivery
+            .describe(|name, value| lines.push(format!("{}: {value}", &name.as_str()["trailhook-".len()..])));
         lines
     }
 

@@ -16,7 +16,7 @@ pub(crate) use self::attempt::{Attempt, Verdict};
 use self::command::CommandDestination;
 pub use self::delivery::Delivery;
 pub use self::handler::{Handler, HandlerError};
-pub(crate) use self::transform::{Filter, TransformError};
+pub(crate) use self::transform::{Jq, TransformError};
 use self::url::UrlDestination;
 use crate::config::{Config, ConfigError, DestinationConfig, SourceConfig, Target};
 use crate::event::Payload;
@@ -25,7 +25,7 @@ use crate::event::Payload;
 pub(crate) struct Destination {
     config: Arc<DestinationConfig>,
     runner: Runner,
-    filter: Option<Filter>,
+    filter: Option<Jq>,
 }
 
 enum Runner {
@@ -50,7 +50,7 @@ impl Destination {
         }
         .map_err(|cause| config.place.error(format!("destination `{}`: {cause}", config.name)))?;
         let filter = config.transform.as_ref().map(|transform| {
-            Filter::compile(&transform.text).map_err(|cause| {
+            Jq::compile(&transform.text).map_err(|cause| {
                 transform.place.error(format!("the transform of `{}`: {cause}", config.name))
             })
         });

@@ -10,7 +10,7 @@ use super::account::{Endpoint, readings};
 use super::directory::Directory;
 use super::guard::Guard;
 use crate::config::{ConfigError, DestinationConfig, EndpointsConfig, SourceConfig};
-use crate::destination::url::{Address, Bounds, Post, Sender};
+use crate::destination::url::{Address, Bounds, Post, Poster};
 use crate::destination::{Attempt, Delivery, Verdict};
 use crate::engine::{Members, Outlet, Target, queues};
 use crate::event::{Headers, Origin, Payload};
@@ -20,18 +20,18 @@ use crate::secrets::Redactor;
 struct Dispatcher {
     settings: DestinationConfig,
     directory: Arc<Directory>,
-    sender: Sender,
+    poster: Poster,
 }
 
 /// The one outlet of all managed endpoints.
 pub(crate) fn outlet(config: &EndpointsConfig, directory: Arc<Directory>) -> Result<Outlet, ConfigError> {
-    let dispatcher = Dispatcher { settings: config.delivery.clone(), directory, sender: sender(config)? };
+    let dispatcher = Dispatcher { settings: config.delivery.clone(), directory, poster: poster(config)? };
     Ok(Outlet { family: EndpointsConfig::FAMILY.into(), target: Arc::new(dispatcher), probes: false })
 }
 
-/// A sender behind the address guard. It opens no connection yet.
-pub(crate) fn sender(config: &EndpointsConfig) -> Result<Sender, ConfigError> {
-    Sender::new(config.ca_file.as_deref(), Some(Arc::new(Guard::new(&config.allow_networks))))
+/// A poster behind the address guard. It opens no connection yet.
+pub(crate) fn poster(config: &EndpointsConfig) -> Result<Poster, ConfigError> {
+    Poster::new(config.ca_file.as_deref(), Some(Arc::new(Guard::new(&config.allow_networks))))
         .map_err(|cause| config.delivery.place.error(format!("`endpoints`: {cause}")))
 }
 
@@ -90,7 +90,7 @@ impl Dispatcher {
         let signature = Scheme::standard().sign(&keys, &address.message(delivery));
         let (headers, redactor) = (&HeaderMap::new(), &Redactor::new(keys));
         let post = Post { address: &address, delivery, signature, headers, redactor };
-        self.sender.send(&post, Bounds { timeout: self.settings.timeout, cancel }).await
+        self.poster.send(&post, Bounds { timeout: self.settings.timeout, cancel }).await
     }
 }
 

@@ -16,4 +16,4 @@ pub(crate) use self::account::Endpoint;
 pub(crate) use self::directory::Directory;
 pub(crate) use self::dispatch::outlet;
 #[cfg(feature = "cli")]
-pub(crate) use self::dispatch::sender;
+pub(crate) use self::dispatch::poster;

@@ -24,7 +24,7 @@ use futures_util::future::{BoxFuture, try_join_all};
 use tokio::sync::Semaphore;
 
 pub(crate) use self::paging::{LARGEST_LIMIT, limit};
-pub(crate) use self::trace::result_of;
+pub(crate) use self::trace::attempt_of;
 use crate::debounce::Record;
 use crate::engine::{Engine, EngineError};
 use crate::event::ObjectName;

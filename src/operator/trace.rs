@@ -119,7 +119,7 @@ impl Tracer<'_> {
                 Some(body) => self.body(object, body).await?,
                 None => None,
             };
-            attempts.push(attempt(object, note, sent));
+            attempts.push(attempt_of(object, note, sent));
         }
         attempts.reverse();
         let oldest_first = |times: &[Timestamp]| times.iter().rev().copied().map(Time).collect();
@@ -197,7 +197,7 @@ fn cause(fate: &Fate) -> Option<(Timestamp, &'static str, &'static str)> {
 }
 
 /// The word for how an attempt ended, and when the next is due.
-pub(crate) fn result_of(ending: Ending) -> (&'static str, Option<Timestamp>) {
+fn result_of(ending: Ending) -> (&'static str, Option<Timestamp>) {
     match ending {
         Ending::Delivered => ("delivered", None),
         Ending::Retry { at } => ("retry", Some(at)),
@@ -208,7 +208,7 @@ pub(crate) fn result_of(ending: Ending) -> (&'static str, Option<Timestamp>) {
     }
 }
 
-fn attempt(object: &ObjectName, note: &AttemptNote, sent: Option<Body>) -> Attempt {
+pub(crate) fn attempt_of(object: &ObjectName, note: &AttemptNote, sent: Option<Body>) -> Attempt {
     let (result, retry_at) = result_of(note.ending);
     Attempt {
         delivery_id: delivery_id(object, note.delivery).into(),

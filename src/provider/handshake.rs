@@ -77,8 +77,7 @@ impl Handshake {
                 let token = token("event", "endpoint.url_validation", "/payload/plainToken")?;
                 let mut key = Key::new(Algorithm::Sha256, secret.expose_secret().as_bytes());
                 key.update(token.as_bytes());
-                let answer =
-                    json!({"plainToken": token, "encryptedToken": const_hex::encode(key.finish(&mut [0; _]))});
+                let answer = json!({"plainToken": token, "encryptedToken": const_hex::encode(key.finish(&mut [0; _]))});
                 Some(Reply { content_type: "application/json", body: answer.to_string().into() })
             }
             Self::None | Self::Meta | Self::WooCommerce => None,

@@ -1,5 +1,7 @@
 //! The many ways in which senders write a time.
 
+use crate::time::FIRST_EPOCH_MILLISECOND;
+
 /// Nanoseconds since the epoch, from RFC 3339 or from a number, whose size tells its unit. A time with
 /// no offset is UTC.
 pub(super) fn parse_nanos(text: &str) -> Option<i128> {
@@ -9,11 +11,10 @@ pub(super) fn parse_nanos(text: &str) -> Option<i128> {
 fn parse_number(text: &str) -> Option<i128> {
     let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
     let whole = whole.parse::<u64>().ok().filter(|_| fraction.bytes().all(|byte| byte.is_ascii_digit()))?;
-    // As seconds, 10^11 is in the year 5138; as milliseconds, it is in 1973.
-    let nanos_per_unit: i128 = match whole {
-        ..100_000_000_000 => 1_000_000_000,
-        100_000_000_000..100_000_000_000_000 => 1_000_000,
-        100_000_000_000_000..100_000_000_000_000_000 => 1_000,
+    let nanos_per_unit: i128 = match whole / FIRST_EPOCH_MILLISECOND {
+        0 => 1_000_000_000,
+        1..1_000 => 1_000_000,
+        1_000..1_000_000 => 1_000,
         _ => 1,
     };
     let digits = fraction.bytes().chain(std::iter::repeat(b'0')).take(9);

@@ -161,7 +161,9 @@ impl Verifier {
         }
         let with_url = |url: &str| {
             let body_hash = signature.body_hash_in(url);
-            if body_hash.is_some_and(|hash| !hash.eq_ignore_ascii_case(&const_hex::encode(Sha256::digest(body)))) {
+            if body_hash
+                .is_some_and(|hash| !hash.eq_ignore_ascii_case(&const_hex::encode(Sha256::digest(body))))
+            {
                 return None;
             }
             let covered = Covered { body, timestamp: offer.timestamp, id: offer.id, url };

@@ -15,6 +15,8 @@
 mod diff;
 mod error;
 pub(crate) mod job;
+#[cfg(feature = "admin")]
+mod moment;
 mod read;
 #[cfg(feature = "admin")]
 pub(crate) mod recover;
@@ -30,6 +32,10 @@ use std::path::Path;
 
 use self::diff::Diff;
 pub use self::error::Error;
+#[cfg(feature = "cli")]
+pub(crate) use self::moment::Moment;
+#[cfg(feature = "admin")]
+pub(crate) use self::moment::moment;
 use self::read::Hint;
 pub use self::report::{Counts, Mismatch, Report};
 use self::table::Table;
@@ -112,14 +118,6 @@ impl Comparison {
     fn field_count(&self) -> usize {
         self.names.len() - 1
     }
-}
-
-/// The instant that a date or a time names, or that lies a duration back.
-#[cfg(feature = "admin")]
-pub(crate) fn moment(text: &str) -> Result<crate::time::Timestamp, String> {
-    let ago = crate::time::parse_duration(text).ok().map(|ago| crate::time::Timestamp::now() - ago);
-    let named = ago.or_else(|| value::Value::new(value::Kind::Text, text).time());
-    named.ok_or_else(|| format!("{text:?} is not a time: give 24h, 2027-01-31 or 2027-01-31T12:00:00Z"))
 }
 
 /// Does two things at once.

@@ -29,7 +29,7 @@ pub(super) fn run(args: &Args, global: &Global) -> anyhow::Result<ExitCode> {
     config.require_targets()?;
     let ready = |destination| Destination::new(Arc::clone(destination), &config, None);
     let destinations = config.destinations.values().map(ready).collect::<Result<Vec<_>, _>>()?;
-    crate::endpoints::sender(&config.endpoints)?;
+    crate::endpoints::poster(&config.endpoints)?;
     if args.payloads.is_empty() {
         if args.sample.needs_no_file() {
             bail!("--provider explains a sample: name its file too");

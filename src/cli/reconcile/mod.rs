@@ -14,8 +14,8 @@ use super::client::{Client, segment};
 use super::{Global, output, progress};
 use crate::admin::reconcile::{Jobs, Line, Start};
 use crate::cli::health;
-use crate::config::{AdminAccess, Config};
-use crate::reconcile::job::{Job, Meter, Options, Run};
+use crate::config::{AdminAccess, Config, JobConfig};
+use crate::reconcile::job::{Meter, Options, Run};
 use crate::reconcile::schedule::Summary;
 use crate::reconcile::{Comparison, Report, moment};
 use crate::time::Timestamp;
@@ -164,7 +164,7 @@ async fn run_there(client: &Client, args: &JobArgs) -> anyhow::Result<Report> {
 }
 
 /// Without the store, which belongs to the serving process.
-async fn run_here(job: &Arc<Job>, options: Options, config: &Config) -> anyhow::Result<Report> {
+async fn run_here(job: &Arc<JobConfig>, options: Options, config: &Config) -> anyhow::Result<Report> {
     let meter = Meter::default();
     let run = Run::new(job, options, config, None, &meter)?;
     if options.repair {

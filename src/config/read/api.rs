@@ -9,7 +9,7 @@ use url::Url;
 
 use super::destination::{environment, without_nul};
 use super::table::{Result, Table, Value};
-use crate::api::{Client, ClientSettings, Program, Refresh, Sender, SenderApi, Token, stripe};
+use crate::api::{Client, ClientSettings, KnownApi, Program, Refresh, SenderApi, Token, stripe};
 
 pub(super) const TOKEN_KEYS: [&str; 3] = ["api_key", "api_key_file", "api_key_command"];
 pub(super) const KEYS: &[&str] = &["api_url", "api_version", "api_timeout"];
@@ -19,7 +19,7 @@ const GITHUB_VERSION: &str = "2022-11-28";
 /// `None` if the table has no API key.
 pub(super) fn read(table: &Table<'_>, provider: &str) -> Result<Option<SenderApi>> {
     let settings = [KEYS, SOURCE_KEYS].concat();
-    let Some(sender) = Sender::of_provider(provider) else {
+    let Some(sender) = KnownApi::of_provider(provider) else {
         let keys = [&TOKEN_KEYS[..], &settings].concat();
         return table.refuse(&keys, "applies only to Stripe, Shopify and GitHub. Remove it").map(|()| None);
     };
@@ -28,21 +28,21 @@ pub(super) fn read(table: &Table<'_>, provider: &str) -> Result<Option<SenderApi
             .refuse(&settings, "needs `api_key`, `api_key_file` or `api_key_command` beside it")
             .map(|()| None);
     };
-    if sender != Sender::Stripe {
+    if sender != KnownApi::Stripe {
         table.refuse(&["refresh"], "applies only to Stripe. Remove it")?;
     }
-    if sender != Sender::GitHub {
+    if sender != KnownApi::GitHub {
         table.refuse(&["api_hook"], "applies only to GitHub. Remove it")?;
     }
     let version = table.read("api_version", word)?;
     let (default_base, token_header, headers) = match sender {
-        Sender::Stripe => (
+        KnownApi::Stripe => (
             "https://api.stripe.com",
             AUTHORIZATION,
             stripe::headers(&[("stripe-version", version.as_deref())]),
         ),
-        Sender::Shopify => ("", HeaderName::from_static("x-shopify-access-token"), http::HeaderMap::new()),
-        Sender::GitHub => {
+        KnownApi::Shopify => ("", HeaderName::from_static("x-shopify-access-token"), http::HeaderMap::new()),
+        KnownApi::GitHub => {
             let version = version.as_deref().or(Some(GITHUB_VERSION));
             let headers = stripe::headers(&[
                 ("accept", Some("application/vnd.github+json")),
@@ -62,7 +62,7 @@ pub(super) fn read(table: &Table<'_>, provider: &str) -> Result<Option<SenderApi
         timeout: timeout(table)?,
     });
     let choices = [("ties", Refresh::Ties), ("always", Refresh::Always), ("never", Refresh::Never)];
-    let by_default = if sender == Sender::Stripe { Refresh::Ties } else { Refresh::Never };
+    let by_default = if sender == KnownApi::Stripe { Refresh::Ties } else { Refresh::Never };
     Ok(Some(SenderApi {
         sender,
         client: Arc::new(client),

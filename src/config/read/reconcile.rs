@@ -6,11 +6,9 @@ use std::time::Duration;
 
 use super::side;
 use super::table::{Result, Table, Value, hint};
-use crate::config::{DestinationConfig, SourceConfig};
+use crate::config::{DestinationConfig, FieldMatch, JobConfig, Shape, SourceConfig};
 use crate::event::Text;
 use crate::json::Globs;
-use crate::reconcile::Comparison;
-use crate::reconcile::job::{Condition, Job, Shape};
 
 const KEYS: &[&str] = &[
     "source",
@@ -32,7 +30,7 @@ pub(super) fn read(
     table: &Table<'_>,
     sources: &BTreeMap<Text, Arc<SourceConfig>>,
     destinations: &BTreeMap<Text, Arc<DestinationConfig>>,
-) -> Result<Job> {
+) -> Result<JobConfig> {
     table.allow(KEYS)?;
     let needed = |key: &str, example: &str| {
         table.get(key).ok_or_else(|| table.error(format!("needs `{key}`, such as {key} = {example}")))
@@ -48,17 +46,16 @@ pub(super) fn read(
 
     let mut exclude = table.read("exclude", |value| value.some(conditions))?.unwrap_or_default();
     exclude.extend(
-        theirs.foreign.map(|path| vec![Condition { path: path.to_owned(), globs: Globs::new(["*"]) }]),
+        theirs.foreign.map(|path| vec![FieldMatch { path: path.to_owned(), globs: Globs::new(["*"]) }]),
     );
     let mapped_time =
         fields.iter().find(|(_, path)| Some(path) == theirs.time.as_ref()).map(|(column, _)| column.clone());
     let is_generic = source.as_ref().is_some_and(|source| source.provider == "generic");
-    let job = Job {
+    let job = JobConfig {
         name: name.into(),
         destination: table.read("destination", |value| named(value, destinations))?.map(|to| to.name.clone()),
-        comparison: fields.iter().fold(Comparison::by_mapped(&our_key, &their_key), |all, (ours, theirs)| {
-            all.mapped_field(ours, theirs)
-        }),
+        key: (our_key, their_key.clone()),
+        fields,
         object_id: if their_table.get("list").is_some() { "id".to_owned() } else { their_key },
         shape: match table.get("repair_event") {
             Some(value) => Some(with_event(theirs.shape, is_generic, &value)?),
@@ -106,9 +103,9 @@ fn key(value: &Value<'_>) -> Result<(String, String)> {
     Ok(pair)
 }
 
-fn conditions(value: &Value<'_>) -> Result<Vec<Condition>> {
+fn conditions(value: &Value<'_>) -> Result<Vec<FieldMatch>> {
     let condition = |(path, value): (String, Value<'_>)| {
-        Ok(Condition { path, globs: Globs::new(value.some(Value::text)?) })
+        Ok(FieldMatch { path, globs: Globs::new(value.some(Value::text)?) })
     };
     let conditions =
         value.table()?.dotted_entries().into_iter().map(condition).collect::<Result<Vec<_>>>()?;

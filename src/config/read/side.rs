@@ -8,11 +8,10 @@ use super::api::{self, TOKEN_KEYS};
 use super::destination::headers;
 use super::table::{Result, Table, Value};
 use crate::api::{
-    Client, ClientSettings, Listing, Lookup, Paging, Request, Sender, SenderApi, github, shopify, stripe,
+    Client, ClientSettings, KnownApi, Listing, Lookup, Paging, Request, SenderApi, github, shopify, stripe,
 };
-use crate::config::SourceConfig;
+use crate::config::{Postgres, Shape, Side, SourceConfig};
 use crate::json::Path;
-use crate::reconcile::job::{Postgres, Shape, Side};
 
 const KINDS: [&str; 6] = ["list", "url", "file", "command", "postgres", "sqlite"];
 const LIST_KEYS: &[&str] = &["params", "account", "shop", "graphql"];
@@ -75,23 +74,23 @@ fn known_list(
             source.name
         ))
     })?;
-    if api.sender != Sender::Stripe {
+    if api.sender != KnownApi::Stripe {
         table.refuse(&["account"], "applies only to Stripe. Remove it")?;
     }
-    if api.sender != Sender::Shopify {
+    if api.sender != KnownApi::Shopify {
         table.refuse(&["shop", "graphql"], "applies only to Shopify. Remove it")?;
     }
     let path = api::api_path(list)?;
-    let known = github::resource(&path).filter(|_| api.sender == Sender::GitHub);
+    let known = github::resource(&path).filter(|_| api.sender == KnownApi::GitHub);
     let (mut listing, time, shape) = match api.sender {
-        Sender::Stripe => {
+        KnownApi::Stripe => {
             let account = table.read("account", api::word)?;
             let listing =
                 stripe::listing(&api.client, path.strip_prefix("v1/").unwrap_or(&path), account.as_deref());
             (listing, "created", Some(Shape::Stripe { event_type: None, account, version: api.version }))
         }
-        Sender::Shopify => shopify_list(table, &api, path.strip_suffix(".json").unwrap_or(&path))?,
-        Sender::GitHub => {
+        KnownApi::Shopify => shopify_list(table, &api, path.strip_suffix(".json").unwrap_or(&path))?,
+        KnownApi::GitHub => {
             let shape = known.and_then(|(repository, resource)| {
                 let (event, member) = resource.event?;
                 Some(Shape::GitHub {

@@ -30,9 +30,9 @@ static LONG_RUNS: RwLock<()> = RwLock::new(());
 #[error("{0}")]
 pub(crate) struct TransformError(String);
 
-pub(crate) struct Filter(jaq_core::Filter<Metered>);
+pub(crate) struct Jq(jaq_core::Filter<Metered>);
 
-impl Filter {
+impl Jq {
     /// The error names the line and column within `text`.
     pub(crate) fn compile(text: &str) -> Result<Self, String> {
         compile::compile(text).map(Self)

@@ -1,7 +1,7 @@
 use super::*;
 
 fn run(filter: &str, body: &str) -> Result<String, String> {
-    let output = Filter::compile(filter)?.run_within_limits(body.as_bytes())?;
+    let output = Jq::compile(filter)?.run_within_limits(body.as_bytes())?;
     Ok(String::from_utf8(output).unwrap())
 }
 

@@ -27,7 +27,7 @@ const TCP_KEEPALIVE: Duration = Duration::from_secs(30);
 
 type BoxError = Box<dyn Error + Send + Sync>;
 
-/// Decides where a [`Sender`](super::Sender) may connect.
+/// Decides where a [`Poster`](super::Poster) may connect.
 #[async_trait]
 pub(crate) trait Network: Send + Sync {
     /// The addresses of a host name. A connection goes to one of these, with no second lookup.

@@ -1,9 +1,9 @@
-//! Delivery to a URL. [`Sender`] posts to any [`Address`]; [`UrlDestination`] is the one in the file.
+//! Delivery to a URL. [`Poster`] posts to any [`Address`]; [`UrlDestination`] is the one in the file.
 
 mod address;
 mod connect;
+mod poster;
 mod reply;
-mod sender;
 mod stale;
 #[cfg(test)]
 mod tests;
@@ -13,7 +13,7 @@ use std::borrow::Cow;
 
 pub(crate) use self::address::Address;
 pub(crate) use self::connect::Network;
-pub(crate) use self::sender::{Post, Sender};
+pub(crate) use self::poster::{Post, Poster};
 #[cfg(any(feature = "nats", feature = "postgres"))]
 pub(crate) use self::trust::Trust;
 pub(crate) use super::attempt::Bounds;
@@ -26,7 +26,7 @@ pub(super) struct UrlDestination {
     target: UrlTarget,
     /// `None` if the URL has placeholders.
     fixed: Option<Address>,
-    sender: Sender,
+    poster: Poster,
     redactor: Redactor,
 }
 
@@ -36,7 +36,7 @@ impl UrlDestination {
         Ok(Self {
             target: target.clone(),
             fixed,
-            sender: Sender::new(target.ca_file.as_deref(), None)?,
+            poster: Poster::new(target.ca_file.as_deref(), None)?,
             redactor: Redactor::new(config.private.secrets.iter().cloned()).with_headers(&target.headers),
         })
     }
@@ -63,7 +63,7 @@ impl UrlDestination {
             return Attempt::new(Verdict::FAILED, cause);
         };
         let (headers, redactor) = (&self.target.headers, &self.redactor);
-        self.sender.send(&Post { address: &address, delivery, signature, headers, redactor }, bounds).await
+        self.poster.send(&Post { address: &address, delivery, signature, headers, redactor }, bounds).await
     }
 
     fn address(&self, delivery: &Delivery) -> Result<Cow<'_, Address>, String> {

@@ -105,8 +105,8 @@ async fn a_network_rules_on_names_and_on_every_spelling_of_an_address() {
         let signature = Scheme::standard().sign(&secrets, &address.message(delivery));
         let post =
             Post { address, delivery, signature, headers: &HeaderMap::new(), redactor: &Redactor::default() };
-        let sender = Sender::new(None, Some(Arc::new(Loopback { allowed }))).unwrap();
-        sender.send(&post, Bounds { timeout: Duration::from_secs(60), cancel }).await
+        let poster = Poster::new(None, Some(Arc::new(Loopback { allowed }))).unwrap();
+        poster.send(&post, Bounds { timeout: Duration::from_secs(60), cancel }).await
     };
     assert_eq!(send("app.invalid", true).await.detail.matches("v1,").count(), 2);
     for host in ["app.invalid", "127.0.0.1", "2130706433", "0x7f.1", "[::ffff:127.0.0.1]"] {

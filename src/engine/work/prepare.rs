@@ -5,7 +5,7 @@ use std::sync::Arc;
 use smol_str::format_smolstr;
 
 use super::Job;
-use crate::api::{ApiError, Wanted};
+use crate::api::{SenderApiError, Wanted};
 use crate::config::SourceConfig;
 use crate::debounce::BodyRef;
 use crate::destination::Delivery;
@@ -30,7 +30,7 @@ pub(super) enum Unprepared {
     /// Trying again cannot help. The text starts with the stage.
     Failed(String),
     /// The sender's API did not give the object. This is a failed attempt.
-    Unrefreshed(ApiError),
+    Unrefreshed(SenderApiError),
 }
 
 /// The same on every attempt of a delivery. `first_sequence` is that of its first run.

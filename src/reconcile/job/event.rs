@@ -4,33 +4,9 @@ use bytes::Bytes;
 use serde_json::json;
 
 use crate::api::{Fetched, stripe, text_at};
+use crate::config::Shape;
 use crate::event::{Headers, Payload};
 use crate::time::Timestamp;
-
-#[derive(Clone, Debug)]
-pub(crate) enum Shape {
-    /// With no `event_type`, it follows from the record.
-    Stripe {
-        event_type: Option<String>,
-        account: Option<String>,
-        version: Option<String>,
-    },
-    Shopify {
-        topic: String,
-        shop: String,
-        version: String,
-    },
-    /// `repository` is its path in the API, and `member` the record's field in the event.
-    GitHub {
-        event: String,
-        action: String,
-        member: &'static str,
-        repository: String,
-    },
-    Generic {
-        event_type: String,
-    },
-}
 
 /// What an event needs besides its record.
 #[derive(Default)]

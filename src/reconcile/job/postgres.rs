@@ -11,7 +11,8 @@ use tokio_postgres::{Client, Config, NoTls};
 use tokio_postgres_rustls::MakeRustlsConnect;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::side::{Postgres, Reading, off_thread};
+use super::side::{Reading, off_thread};
+use crate::config::Postgres;
 use crate::destination::url::Trust;
 use crate::reconcile::error::{Error, Result};
 use crate::reconcile::read::column_in;

@@ -5,14 +5,15 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 
+use super::Server;
 use super::event::{Surroundings, stamp};
 use super::findings::{Findings, RepairOutcome};
 use super::progress::Stage;
 use super::recheck::{FETCHES_AT_ONCE, Rechecked, Suspect};
 use super::run::Run;
 use super::server::Past;
-use super::{Server, Shape};
 use crate::api::{Fetched, Request};
+use crate::config::Shape;
 use crate::debounce::{Accepted, CLOCK_TOLERANCE, Event};
 use crate::event::{Arrival, ObjectName, Origin};
 use crate::reconcile::error::{Error, Result, quoted};

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use super::Server;
 use super::findings::Findings;
 use super::progress::{Counter, Meter};
-use super::side::{Reading, Side, off_thread};
-use super::{Job, Server};
+use super::side::{Reading, off_thread};
 use crate::api::Window;
-use crate::config::Config;
+use crate::config::{Config, JobConfig, Side};
+use crate::reconcile::Comparison;
 use crate::reconcile::diff::Diff;
 use crate::reconcile::error::{Error, Result, quoted};
 use crate::reconcile::report::Report;
@@ -31,7 +32,8 @@ pub(crate) struct Run<'a> {
 
 /// The columns that a run reads. Each list starts with the key and the compared fields.
 pub(super) struct Plan {
-    pub(super) job: Arc<Job>,
+    pub(super) job: Arc<JobConfig>,
+    comparison: Comparison,
     pub(super) window: Option<Window>,
     pub(super) their_columns: Vec<String>,
     pub(super) our_columns: Vec<String>,
@@ -39,7 +41,7 @@ pub(super) struct Plan {
 
 impl<'a> Run<'a> {
     /// Refuses options that the job cannot meet.
-    pub(crate) fn check(job: &Job, options: Options) -> Result<Option<Window>> {
+    pub(crate) fn check(job: &JobConfig, options: Options) -> Result<Option<Window>> {
         match job.repair_obstacle().filter(|_| options.repair) {
             Some(obstacle) => Err(Error::new(obstacle)),
             None => window(job, options),
@@ -47,7 +49,7 @@ impl<'a> Run<'a> {
     }
 
     pub(crate) fn new(
-        job: &Arc<Job>,
+        job: &Arc<JobConfig>,
         options: Options,
         config: &'a Config,
         server: Option<&'a Server>,
@@ -102,7 +104,7 @@ impl<'a> Run<'a> {
     }
 }
 
-fn window(job: &Job, options: Options) -> Result<Option<Window>> {
+fn window(job: &JobConfig, options: Options) -> Result<Option<Window>> {
     if options.since.is_none() && options.until.is_none() {
         return Ok(None);
     }
@@ -127,8 +129,10 @@ fn window(job: &Job, options: Options) -> Result<Option<Window>> {
 }
 
 impl Plan {
-    fn new(job: &Arc<Job>, window: Option<Window>) -> Self {
-        let (mut their_columns, mut our_columns) = job.comparison.columns();
+    fn new(job: &Arc<JobConfig>, window: Option<Window>) -> Self {
+        let by_key = Comparison::by_mapped(&job.key.0, &job.key.1);
+        let comparison = job.fields.iter().fold(by_key, |all, (ours, theirs)| all.mapped_field(ours, theirs));
+        let (mut their_columns, mut our_columns) = comparison.columns();
         let by = job.theirs.listing().and_then(|listing| Some(&listing.lookup.as_ref()?.by));
         let excluding = job.exclude.iter().flatten().map(|condition| &condition.path);
         let in_window = |_: &&String| window.is_some();
@@ -139,11 +143,11 @@ impl Plan {
             .chain(job.their_time.iter().filter(in_window));
         extend(&mut their_columns, their_others);
         extend(&mut our_columns, job.our_time.iter().filter(in_window));
-        Self { job: Arc::clone(job), window, their_columns, our_columns }
+        Self { job: Arc::clone(job), comparison, window, their_columns, our_columns }
     }
 
     pub(super) fn diff<'t>(&self, theirs: &'t Table, ours: &'t Table) -> Diff<'t> {
-        Diff::new(theirs, ours, self.job.comparison.field_count())
+        Diff::new(theirs, ours, self.comparison.field_count())
     }
 
     fn compare(&self, theirs: &Table, ours: &Table) -> Result<(Report, Findings)> {

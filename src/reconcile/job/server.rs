@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use super::Job;
 use super::findings::{Detail, LastEvent};
+use crate::config::JobConfig;
 use crate::debounce::{Accepted, Event, Record};
 use crate::engine::Engine;
 use crate::event::{Arrival, ObjectName, Text};
 use crate::reconcile::error::{Error, Result};
-use crate::store::Partition;
+use crate::store::{Partition, partition_of};
 use crate::time::Timestamp;
 
 /// How many objects that share an id are looked at in each partition.
@@ -45,7 +45,7 @@ impl Server {
     /// `None` if the job has no source.
     pub(super) async fn past(
         &self,
-        job: &Job,
+        job: &JobConfig,
         id: &str,
         templated: Option<&ObjectName>,
     ) -> Result<Option<Past>> {
@@ -53,9 +53,8 @@ impl Server {
         let kind = job.shape.as_ref().and_then(|shape| shape.kind());
         // Webhooks carry the number that ends a GraphQL id.
         let id = id.strip_prefix("gid://shopify/").and_then(|rest| rest.rsplit('/').next()).unwrap_or(id);
-        let partitions = self.0.store().partitions();
         let mut past = Past::default();
-        for partition in partitions {
+        for (index, partition) in self.0.store().partitions().iter().enumerate() {
             let mut names = namesakes(&**partition, id).await?;
             past.namesakes += names.len();
             names.retain(|name| {
@@ -64,7 +63,7 @@ impl Server {
                     && kind.is_none_or(|kind| name.kind() == kind)
             });
             if let Some(templated) = templated {
-                names.extend(filed_as(&**partition, templated).await?);
+                names.extend(self.filed_as(index, templated).await?);
             }
             if names.is_empty() {
                 continue;
@@ -80,22 +79,24 @@ impl Server {
         }
         Ok(Some(past))
     }
+
+    /// Within one partition. A record may not tell its tenant, and then any tenant's object could be meant.
+    async fn filed_as(&self, partition: usize, templated: &ObjectName) -> Result<Vec<ObjectName>> {
+        let partitions = self.0.store().partitions();
+        if !templated.tenant().is_empty() {
+            let is_here = partition_of(templated, partitions.len()) == partition;
+            return Ok(Vec::from_iter(is_here.then(|| templated.clone())));
+        }
+        let mut names = namesakes(&*partitions[partition], &templated.id()).await?;
+        names.retain(|name| {
+            name.has_object() && name.source() == templated.source() && name.kind() == templated.kind()
+        });
+        Ok(names)
+    }
 }
 
 async fn namesakes(partition: &dyn Partition, id: &str) -> Result<Vec<ObjectName>> {
     partition.names(&ObjectName::prefix_for_id(id), None, MOST_NAMESAKES).await.map_err(Error::caused)
-}
-
-/// A record may not tell its tenant, and then any tenant's object could be meant.
-async fn filed_as(partition: &dyn Partition, templated: &ObjectName) -> Result<Vec<ObjectName>> {
-    if !templated.tenant().is_empty() {
-        return Ok(vec![templated.clone()]);
-    }
-    let mut names = namesakes(partition, &templated.id()).await?;
-    names.retain(|name| {
-        name.has_object() && name.source() == templated.source() && name.kind() == templated.kind()
-    });
-    Ok(names)
 }
 
 impl Past {

@@ -1,32 +1,14 @@
-//! Where one side's rows come from.
+//! Reading one side's rows.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
-use secrecy::SecretString;
-
 use super::progress::Counter;
-use crate::api::{Listing, Program, Window};
+use crate::api::{Listing, Window};
+use crate::config::Side;
 use crate::reconcile::error::{Error, Result};
 use crate::reconcile::read::{self, Hint};
 use crate::reconcile::table::{Repeats, Table};
 use crate::secrets::Private;
-
-#[derive(Clone, Debug)]
-pub(crate) enum Side {
-    List { listing: Box<Listing>, may_shift: bool },
-    File(PathBuf),
-    Command(Program),
-    Sqlite { path: PathBuf, query: String },
-    Postgres(Postgres),
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Postgres {
-    pub(crate) url: SecretString,
-    pub(crate) ca_file: Option<PathBuf>,
-    pub(crate) query: String,
-}
 
 /// What reading a side needs to know.
 pub(super) struct Reading<'a> {
@@ -39,13 +21,6 @@ pub(super) struct Reading<'a> {
 }
 
 impl Side {
-    pub(super) fn listing(&self) -> Option<&Listing> {
-        match self {
-            Self::List { listing, .. } => Some(listing),
-            _ => None,
-        }
-    }
-
     /// All of the side's rows, or an error. Never some of them.
     pub(super) async fn read(&self, reading: &Reading<'_>) -> Result<Table> {
         let (columns, timeout) = (reading.columns.to_vec(), reading.timeout);

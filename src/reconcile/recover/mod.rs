@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::error::{Error, Result, quoted};
 use super::job::{Meter, Server};
-use crate::api::{Sender, SenderApi};
+use crate::api::{KnownApi, SenderApi};
 use crate::config::{Config, SourceConfig};
 use crate::time::Timestamp;
 
@@ -58,12 +58,12 @@ impl Recovery {
     /// Refuses what cannot be done, or could deliver an event twice. With no name, the one source that can recover.
     pub(crate) fn new(config: Arc<Config>, source: Option<&str>, mut wanted: Wanted) -> Result<Self> {
         let source = Arc::clone(choose(&config, source)?);
-        let api = source.api.clone().filter(|api| api.sender != Sender::Shopify).ok_or_else(|| {
+        let api = source.api.clone().filter(|api| api.sender != KnownApi::Shopify).ok_or_else(|| {
             Error::new("only a Stripe or GitHub source with `api_key` can recover events; for others, reconcile with --repair")
         })?;
         let now = Timestamp::now();
         let (keeper, kept) =
-            if api.sender == Sender::Stripe { ("Stripe", 30 * DAY) } else { ("GitHub", 3 * DAY) };
+            if api.sender == KnownApi::Stripe { ("Stripe", 30 * DAY) } else { ("GitHub", 3 * DAY) };
         let refusal = if wanted.since > now {
             "`since` is in the future".to_owned()
         } else if wanted.since + SLACK < now - kept {
@@ -76,7 +76,7 @@ impl Recovery {
             format!(
                 "event ids are remembered for {retention} (`retention`), so older events could be delivered twice"
             )
-        } else if api.sender == Sender::GitHub
+        } else if api.sender == KnownApi::GitHub
             && (wanted.thin || wanted.undelivered || wanted.account.is_some() || !wanted.types.is_empty())
         {
             "types, account, undelivered and thin are for Stripe".to_owned()
@@ -90,7 +90,7 @@ impl Recovery {
     pub(crate) async fn run(&self, server: &Server, meter: &Meter) -> Result<Recovered> {
         let mut recovered = Recovered { source: self.source.name.to_string(), ..Recovered::default() };
         let result = match self.api.sender {
-            Sender::Stripe => self.stripe(server, meter, &mut recovered).await,
+            KnownApi::Stripe => self.stripe(server, meter, &mut recovered).await,
             _ => self.github(meter, &mut recovered).await,
         };
         match result {
@@ -111,7 +111,7 @@ fn choose<'a>(config: &'a Config, name: Option<&str>) -> Result<&'a Arc<SourceCo
             .ok_or_else(|| Error::new(format!("there is no source {}", quoted(name))));
     }
     let can_recover =
-        |source: &&Arc<SourceConfig>| source.api.as_ref().is_some_and(|api| api.sender != Sender::Shopify);
+        |source: &&Arc<SourceConfig>| source.api.as_ref().is_some_and(|api| api.sender != KnownApi::Shopify);
     match config.sources.values().filter(can_recover).collect::<Vec<_>>()[..] {
         [source] => Ok(source),
         [] => Err(Error::new("no Stripe or GitHub source has `api_key`")),

@@ -15,11 +15,12 @@ use tokio_util::task::TaskTracker;
 use self::ledger::{Ledger, Lock};
 pub(crate) use self::ledger::{State, Summary, forget};
 use super::error::{Error, Result};
-use super::job::{Job, Meter, Options, Run, Server};
+use super::job::{Meter, Options, Run, Server};
 #[cfg(feature = "admin")]
 use super::recover::{Recovered, Recovery};
 use super::{Counts, Report};
 use crate::alerts::{self, Alert};
+use crate::config::JobConfig;
 use crate::engine::Engine;
 use crate::time::Timestamp;
 
@@ -111,7 +112,7 @@ impl Jobs {
     /// `None` if the job is running already, or is `scheduled` and not due.
     pub(crate) async fn start(
         &self,
-        job: &Arc<Job>,
+        job: &Arc<JobConfig>,
         options: Options,
         scheduled: bool,
     ) -> Result<Option<Started>> {
@@ -151,7 +152,7 @@ impl Jobs {
 
 struct Locked {
     jobs: Jobs,
-    job: Arc<Job>,
+    job: Arc<JobConfig>,
     run: Summary,
     meter: Arc<Meter>,
     scheduled_before: Option<(Timestamp, bool)>,

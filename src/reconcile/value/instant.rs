@@ -7,13 +7,12 @@ use jiff::fmt::temporal::Pieces;
 use jiff::tz::Offset;
 
 use super::decimal::Decimal;
+use crate::time::FIRST_EPOCH_MILLISECOND;
 
 const NANOS_IN_SECOND: i128 = 1_000_000_000;
-/// As seconds this is in the year 5138, and as milliseconds in 1973, so the two ranges do not meet.
-const FIRST_EPOCH_MILLISECOND: i128 = 100_000_000_000;
 
 /// Reads ISO 8601 as JSON APIs, Postgres, SQLite and Ruby write it. A time without an offset is UTC.
-pub(super) fn from_text(text: &str) -> Option<i128> {
+pub(in crate::reconcile) fn from_text(text: &str) -> Option<i128> {
     if !matches!(text.as_bytes(), [b'0'..=b'9', _, _, _, b'-', _, _, b'-', _, b'0'..=b'9', ..]) {
         return None;
     }
@@ -38,7 +37,7 @@ pub(super) fn at_offset(time: DateTime, offset: Offset) -> Option<i128> {
 /// Reads epoch seconds, or milliseconds if the number is too large for seconds.
 pub(super) fn from_epoch(number: &Decimal) -> Option<i128> {
     let as_seconds = number.shifted(9)?;
-    if as_seconds.abs() < FIRST_EPOCH_MILLISECOND * NANOS_IN_SECOND {
+    if as_seconds.abs() < i128::from(FIRST_EPOCH_MILLISECOND) * NANOS_IN_SECOND {
         Some(as_seconds)
     } else {
         number.shifted(6)

@@ -1,7 +1,7 @@
 //! What makes two values equal. A rule here may forgive how a value is spelled, never what it says.
 
 mod decimal;
-mod instant;
+pub(super) mod instant;
 mod local;
 #[cfg(test)]
 mod tests;

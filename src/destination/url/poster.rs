@@ -41,13 +41,13 @@ pub(crate) struct Post<'a> {
     pub(crate) redactor: &'a Redactor,
 }
 
-pub(crate) struct Sender {
+pub(crate) struct Poster {
     pooled: Client<Connector, Full<Bytes>>,
     /// Opens a new connection for each request.
     unpooled: Client<Connector, Full<Bytes>>,
 }
 
-impl Sender {
+impl Poster {
     /// With no `network`, it connects to any address.
     pub(crate) fn new(ca_file: Option<&Path>, network: Option<Arc<dyn Network>>) -> Result<Self, String> {
         let connector = Connector::new(network.unwrap_or_else(|| Arc::new(Anywhere)), Trust::new(ca_file)?);
