@@ -1,6 +1,5 @@
 //! A reply of JSON lines that follows long work.
 
-use std::convert::Infallible;
 use std::time::Duration;
 
 use axum::body::Body;
@@ -25,6 +24,6 @@ pub(super) fn follow<L: Serialize + Send + 'static>(
             Err(_) => (progress(), Some((progress, work))),
         })
     });
-    let text = |line| Ok::<_, Infallible>(serde_json::to_string(&line).unwrap_or_default() + "\n");
+    let text = |line| Ok::<_, !>(serde_json::to_string(&line).unwrap_or_default() + "\n");
     ([(CONTENT_TYPE, "application/x-ndjson")], Body::from_stream(first.chain(rest).map(text))).into_response()
 }

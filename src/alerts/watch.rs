@@ -2,7 +2,6 @@
 //! subject, so a failing alert causes no other.
 
 use std::collections::BTreeMap;
-use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
@@ -27,7 +26,7 @@ struct Run {
     before: BTreeMap<&'static str, u64>,
 }
 
-pub(crate) async fn watch(engine: &Engine) -> Infallible {
+pub(crate) async fn watch(engine: &Engine) -> ! {
     let mut runs = BTreeMap::new();
     loop {
         tokio::time::sleep(LOOK_EVERY).await;

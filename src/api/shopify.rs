@@ -19,7 +19,7 @@ pub(crate) fn listing(client: &Arc<Client>, version: &str, resource: &str) -> Li
     let lookup = Lookup {
         by: "id".to_owned(),
         request: get(&format!("{resource}/{{id}}")),
-        record: Some(plural.strip_suffix('s').unwrap_or(plural).to_owned()),
+        record: Some(plural.trim_suffix('s').to_owned()),
         deleted: None,
     };
     let listing = Listing {

@@ -93,13 +93,13 @@ pub(super) async fn run(args: &Args, global: &Global) -> anyhow::Result<ExitCode
 async fn retry(selection: &DeadSelection, client: &Client, global: &Global) -> anyhow::Result<ExitCode> {
     let done: Retried = client.post("/api/dead/retry", selection).await?;
     let queued = format!("Queued {} again.", counted(done.retried, "dead letter"));
-    output::report(global, &done, || match done.outdated {
+    let reported = output::report(global, &done, || match done.outdated {
         0 => queued,
         left => {
             format!("{queued} Left {left} that would undo something newer: discard them, or use --force.")
         }
     })?;
-    Ok(if done.outdated == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if done.outdated == 0 { reported } else { ExitCode::FAILURE })
 }
 
 async fn list(args: &List, client: &Client, global: &Global) -> anyhow::Result<ExitCode> {

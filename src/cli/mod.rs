@@ -166,7 +166,7 @@ fn run(Cli { command, global }: Cli) -> anyhow::Result<ExitCode> {
     logging::start(&global.logging, if matches!(command, Command::Demo(_)) { "off" } else { "info" })?;
     // Libraries that build their own TLS client look for this.
     crate::tls::provider();
-    runtime::Runtime::start("main")?.block_on(command.run(&global))
+    runtime::start("main")?.block_on(command.run(&global))
 }
 
 #[cfg(test)]

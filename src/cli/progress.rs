@@ -1,6 +1,5 @@
 //! Progress of a long command, on stderr.
 
-use std::convert::Infallible;
 use std::fmt::Display;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::{Duration, Instant};
@@ -56,7 +55,7 @@ pub(super) async fn during<T, P: Display>(work: impl Future<Output = T>, progres
     };
     tokio::select! {
         result = work => result,
-        never = redraw => match never as Infallible {},
+        never = redraw => never,
     }
 }
 

@@ -12,8 +12,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::runtime::Runtime;
-use super::{Global, admin_token, output};
+use super::{Global, admin_token, output, runtime};
 use crate::config::Config;
 use crate::{Trailhook, ingest};
 
@@ -140,7 +139,7 @@ impl Server {
     /// Serves until `stop`, and then drains.
     pub(super) async fn run(self, stop: &CancellationToken) -> anyhow::Result<()> {
         // On threads of their own, deliveries do not queue behind requests, and both cost less.
-        let deliveries = Runtime::start("deliveries")?;
+        let deliveries = runtime::start("deliveries")?;
         let stop_workers = CancellationToken::new();
         let admin =
             self.trailhook.admin_routes(self.admin_token.expose_secret(), crate::admin::Scraping::Open);

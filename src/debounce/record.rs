@@ -64,5 +64,6 @@ impl Record {
 }
 
 pub(super) fn encode(value: &impl Serialize) -> Vec<u8> {
-    postcard::to_io(value, Vec::with_capacity(256)).expect("plain data always fits in a growing buffer")
+    postcard::serialize_with_flavor(value, Vec::with_capacity(256))
+        .expect("plain data always fits in a growing buffer")
 }

@@ -1,5 +1,6 @@
 //! One sync, as a destination sees it.
 
+use core::fmt::NumBuffer;
 use std::borrow::Cow;
 
 use bytes::Bytes;
@@ -138,16 +139,15 @@ impl Delivery {
 
     /// Calls `put` with each `Trailhook-*` header: its name, and its value in visible ASCII.
     pub(super) fn describe(&self, mut put: impl FnMut(HeaderName, &str)) {
-        let mut number = itoa::Buffer::new();
         let event_type = encode_type(&self.event_type, NOT_VISIBLE);
         put(DELIVERY_ID, &Cow::from(utf8_percent_encode(&self.id, NOT_VISIBLE)));
         put(EVENT, &event_type);
         if let Some(id) = self.object_id() {
             put(KEY, &[&event_type, ":", &Cow::from(utf8_percent_encode(&id, NOT_VISIBLE))].concat());
         }
-        put(SEQUENCE, number.format(self.sequence));
-        put(ATTEMPT, number.format(self.attempt));
-        put(COLLAPSED, number.format(self.collapsed));
+        put(SEQUENCE, self.sequence.format_into(&mut NumBuffer::new()));
+        put(ATTEMPT, self.attempt.format_into(&mut NumBuffer::new()));
+        put(COLLAPSED, self.collapsed.format_into(&mut NumBuffer::new()));
         if !self.event_types.is_empty() {
             let types: Vec<_> = self.event_types().map(|each| encode_type(each, NOT_IN_A_LIST)).collect();
             put(EVENTS, &types.join(","));

@@ -108,7 +108,7 @@ impl Engine {
         let jobs = self.0.jobs.clone().lock_owned().await;
         tokio::select! {
             () = work::run_workers(self, jobs, &stop) => {}
-            never = upkeep::run(self) => match never {},
+            never = upkeep::run(self) => never,
         }
     }
 

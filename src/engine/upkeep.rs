@@ -1,7 +1,6 @@
 //! Background work: following pauses, trimming history and expiring records. Every process does it,
 //! and each step is safe to repeat.
 
-use std::convert::Infallible;
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -22,14 +21,14 @@ const SWEEP_BREATH: Duration = Duration::from_millis(5);
 const EMBEDDED_HISTORY_MAX: u64 = 4 << 30;
 const REDIS_HISTORY_MAX: u64 = 256 << 20;
 
-pub(super) async fn run(engine: &Engine) -> Infallible {
+pub(super) async fn run(engine: &Engine) -> ! {
     let partitions = || engine.store().partitions().iter();
     let trims = join_all(partitions().map(|partition| keep_trimming(engine, &**partition)));
     let sweeps = join_all(partitions().map(|partition| keep_sweeping(engine, &**partition)));
     tokio::join!(follow_pauses(engine), trims, sweeps).0
 }
 
-async fn follow_pauses(engine: &Engine) -> Infallible {
+async fn follow_pauses(engine: &Engine) -> ! {
     if engine.store().is_exclusive() {
         std::future::pending::<()>().await;
     }

@@ -79,7 +79,7 @@ impl ObjectName {
         if !part.contains('%') {
             return part.into();
         }
-        percent_decode_str(part.strip_suffix(TEST_MODE).unwrap_or(part)).decode_utf8_lossy()
+        percent_decode_str(part.trim_suffix(TEST_MODE)).decode_utf8_lossy()
     }
 
     /// The object's id, or the event's own if there is no object.

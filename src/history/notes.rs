@@ -22,7 +22,7 @@ pub(crate) fn id_hash(event_id: &str) -> u32 {
 }
 
 pub(super) fn append(object: &ObjectNotes, raw: &mut Vec<u8>) {
-    postcard::to_io(object, raw).expect("plain data always fits in a growing buffer");
+    postcard::serialize_with_flavor(object, raw).expect("plain data always fits in a growing buffer");
 }
 
 /// Reads the notes part of a block.

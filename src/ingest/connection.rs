@@ -1,6 +1,5 @@
 //! One connection's task. It keeps no timer: the server tells it when to end.
 
-use std::convert::Infallible;
 use std::io;
 use std::pin::{Pin, pin};
 use std::sync::OnceLock;
@@ -62,7 +61,7 @@ impl Connection {
             peer.enter(Stage::Body);
             let reply = intake.answer(request, peer).await;
             peer.enter(Stage::Idle);
-            Ok::<_, Infallible>(reply)
+            Ok::<_, !>(reply)
         });
         let max_header = intake.engine.config().limits.max_header;
         let http = http1::Builder::new()

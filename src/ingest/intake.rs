@@ -60,7 +60,7 @@ impl Intake {
     ) -> Reply {
         let (head, body) = request.into_parts();
         let Some(name) = head.uri.path().strip_prefix("/hooks/") else { return self.probe(head).await };
-        let name = name.strip_suffix('/').unwrap_or(name);
+        let name = name.trim_suffix('/');
         let config = self.engine.config();
         let Some(source) = config.sources.get(name) else {
             let refusal = Refusal::UnknownSource(name.chars().take(64).collect());

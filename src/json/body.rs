@@ -18,7 +18,7 @@ fn is_form(payload: &Payload) -> bool {
 }
 
 fn without_mark(body: &[u8]) -> &[u8] {
-    body.strip_prefix(BYTE_ORDER_MARK).unwrap_or(body)
+    body.trim_prefix(BYTE_ORDER_MARK)
 }
 
 /// The offset of a form's `payload` value, and the JSON object that it decodes to.

@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 
 /// A string's content, or any other value as it was written.
 pub(super) fn text(raw: &str) -> Cow<'_, str> {
-    let Some(content) = raw.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) else {
+    let Some(content) = raw.strip_circumfix('"', '"') else {
         return raw.into();
     };
     if !content.contains('\\') {

@@ -34,7 +34,7 @@ impl Allowance {
 }
 
 pub(super) fn cursor(place: &impl Serialize) -> String {
-    URL_SAFE_NO_PAD.encode(postcard::to_stdvec(place).unwrap_or_default())
+    URL_SAFE_NO_PAD.encode(postcard::to_vec(place).unwrap_or_default())
 }
 
 pub(super) fn place<T: DeserializeOwned>(cursor: Option<&str>) -> Result<Option<T>> {

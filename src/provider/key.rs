@@ -49,7 +49,7 @@ impl KeyForm {
     }
 
     pub(crate) fn decode(secret: &str) -> Option<Vec<u8>> {
-        BASE64.decode(secret.strip_prefix("whsec_").unwrap_or(secret)).ok().filter(|key| !key.is_empty())
+        BASE64.decode(secret.trim_prefix("whsec_")).ok().filter(|key| !key.is_empty())
     }
 }
 

@@ -116,7 +116,7 @@ async fn server(global: &Global) -> anyhow::Result<Option<Client>> {
         Err(error) => return if is_listening(global).await { Err(error) } else { Ok(None) },
     };
     let knock = client.request(Method::GET, JOBS).timeout(Duration::from_secs(10)).send().await;
-    Ok(Some(client).filter(|_| !knock.is_err_and(|error| error.is_connect())))
+    Ok((!knock.is_err_and(|error| error.is_connect())).then_some(client))
 }
 
 async fn is_listening(global: &Global) -> bool {

@@ -95,7 +95,7 @@ fn feed(source: &str, value: &Value<'_>, others: &[Feed], notices: Option<&str>)
 fn subject(value: &Value<'_>, wildcards: bool) -> Result<String> {
     let text = value.string()?;
     let is_word = |word: &str| !word.is_empty() && !word.contains(|c| is_blank(c) || "*>".contains(c));
-    let words = if wildcards { text.strip_suffix(".>").unwrap_or(&text) } else { &text };
+    let words = if wildcards { text.trim_suffix(".>") } else { &text };
     if (wildcards && text == ">") || words.split('.').all(|word| is_word(word) || (wildcards && word == "*"))
     {
         return Ok(text);

@@ -85,11 +85,10 @@ fn known_list(
     let (mut listing, time, shape) = match api.sender {
         KnownApi::Stripe => {
             let account = table.read("account", api::word)?;
-            let listing =
-                stripe::listing(&api.client, path.strip_prefix("v1/").unwrap_or(&path), account.as_deref());
+            let listing = stripe::listing(&api.client, path.trim_prefix("v1/"), account.as_deref());
             (listing, "created", Some(Shape::Stripe { event_type: None, account, version: api.version }))
         }
-        KnownApi::Shopify => shopify_list(table, &api, path.strip_suffix(".json").unwrap_or(&path))?,
+        KnownApi::Shopify => shopify_list(table, &api, path.trim_suffix(".json"))?,
         KnownApi::GitHub => {
             let shape = known.and_then(|(repository, resource)| {
                 let (event, member) = resource.event?;

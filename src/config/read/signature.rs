@@ -70,5 +70,5 @@ pub(super) fn read(value: &Value<'_>) -> Result<Scheme> {
 
 fn visible(value: &Value<'_>, text: String) -> Result<String> {
     let is_visible = text.bytes().all(|byte| byte == b' ' || byte.is_ascii_graphic());
-    Some(text).filter(|_| is_visible).ok_or_else(|| value.error("must be plain ASCII, as a header is"))
+    is_visible.then_some(text).ok_or_else(|| value.error("must be plain ASCII, as a header is"))
 }

@@ -126,8 +126,8 @@ fn secrets(table: &Table<'_>, scheme: &Scheme, takers: &[&DestinationConfig]) ->
 fn public_url(value: &Value<'_>) -> Result<String> {
     let text = value.string()?.trim().to_owned();
     let is_web = url::Url::parse(&text).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
-    Some(text)
-        .filter(|_| is_web)
+    is_web
+        .then_some(text)
         .ok_or_else(|| value.error("must be the whole URL that the sender was given, from https://"))
 }
 

@@ -21,7 +21,7 @@ fn a_flush_makes_bursts_and_retries_due_now() {
 #[test]
 fn replaying_an_older_event_needs_force_and_is_then_put_right() {
     let mut scene = Scene::after([update("a", 1), update("b", 2)]);
-    assert!(matches!(scene.replay("a", false), Replayed::Outdated { .. }));
+    std::assert_matches!(scene.replay("a", false), Replayed::Outdated { .. });
     assert_eq!(scene.replay("a", true), Replayed::Queued);
     assert_eq!(scene.replay("a", true), Replayed::AlreadyPending);
     assert_eq!(scene.drain(), "a! b*");

@@ -3,7 +3,6 @@
 //! The store's due index is the delayed job queue. Concurrency is limited before a claim and not by a
 //! layer, since a claimed job must not wait under its lease.
 
-use std::convert::Infallible;
 use std::task::{Context, Poll};
 
 use apalis::prelude::{
@@ -33,21 +32,17 @@ struct Claims(Jobs);
 
 impl Backend for Claims {
     type Task = Task<Box<Job>>;
-    type Error = Infallible;
+    type Error = !;
 
-    fn poll_ready(&mut self, _: &mut Context<'_>, _: &WorkerContext) -> Poll<Result<(), Infallible>> {
+    fn poll_ready(&mut self, _: &mut Context<'_>, _: &WorkerContext) -> Poll<Result<(), !>> {
         Poll::Ready(Ok(()))
     }
 
-    fn poll_next(
-        &mut self,
-        cx: &mut Context<'_>,
-        _: &WorkerContext,
-    ) -> Poll<Option<Result<Self::Task, Infallible>>> {
+    fn poll_next(&mut self, cx: &mut Context<'_>, _: &WorkerContext) -> Poll<Option<Result<Self::Task, !>>> {
         self.0.poll_recv(cx).map(|job| job.map(|job| Ok(Task::new(Box::new(job)))))
     }
 
-    fn poll_close(&mut self, _: &mut Context<'_>, worker: &WorkerContext) -> Poll<Result<(), Infallible>> {
+    fn poll_close(&mut self, _: &mut Context<'_>, worker: &WorkerContext) -> Poll<Result<(), !>> {
         // Without this the worker never returns.
         let _ = worker.stop();
         Poll::Ready(Ok(()))

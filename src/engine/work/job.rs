@@ -1,5 +1,6 @@
 //! One run: prepare it, attempt it under its lease, and record how it went.
 
+use std::mem::DropGuard;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -38,15 +39,6 @@ pub(in crate::engine) struct Job {
     pub(in crate::engine) tracked: TaskTrackerToken,
 }
 
-/// Strikes a run off the running, however it ends, so that its lease can be recovered.
-struct Running<'a>(&'a Shared, (ObjectName, u64));
-
-impl Drop for Running<'_> {
-    fn drop(&mut self) {
-        lock(&self.0.running).remove(&self.1);
-    }
-}
-
 /// What a run came to, before it is judged against the retry schedule.
 enum Ran {
     Attempted { attempt: Attempt, sent: Option<Payload> },
@@ -65,7 +57,10 @@ impl Job {
 
     pub(super) async fn run(self: Box<Self>, engine: Engine, interrupt: CancellationToken) {
         let cancel = interrupt.child_token();
-        let _running = Running(engine.shared(), (self.object.clone(), self.claim.sequence));
+        // However the run ends, its lease can then be recovered.
+        let _running = DropGuard::new((self.object.clone(), self.claim.sequence), |run| {
+            lock(&engine.shared().running).remove(&run);
+        });
         let started = Instant::now();
         let held = Held { since: self.leased.into(), length: self.lease };
         let ran = held.around(self.try_once(&engine, &cancel), || self.renew(&engine), &cancel).await;

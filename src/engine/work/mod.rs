@@ -6,6 +6,7 @@ mod job;
 mod lease;
 mod prepare;
 
+use std::mem::DropGuard;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
@@ -39,27 +40,16 @@ pub(super) async fn run_workers(engine: &Engine, jobs: Jobs, stop: &Cancellation
 
 /// Lets the committers claim for as long as it is polled.
 async fn claim_forever(engine: &Engine) {
-    struct Claiming<'a>(&'a Engine);
-
-    impl Claiming<'_> {
-        fn set(&self, claiming: bool) {
-            self.0.shared().claiming.store(claiming, Ordering::SeqCst);
-            self.0.shared().reschedule();
-        }
-    }
-
-    impl Drop for Claiming<'_> {
-        fn drop(&mut self) {
-            self.set(false);
-        }
-    }
-
+    let set_claiming = |claiming| {
+        engine.shared().claiming.store(claiming, Ordering::SeqCst);
+        engine.shared().reschedule();
+    };
     // A paused destination must not get even one delivery at start-up.
     while engine.load_pauses().await.is_err() {
         sleep(PAUSES_RETRY).await;
     }
-    let claiming = Claiming(engine);
-    claiming.set(true);
+    let _until_dropped = DropGuard::new(false, set_claiming);
+    set_claiming(true);
     std::future::pending().await
 }
 

@@ -1,10 +1,11 @@
 //! Rows from a query on a SQLite file that is opened read-only.
 
+use std::mem::DropGuard;
 use std::path::Path;
 use std::time::Duration;
 
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, InterruptHandle, OpenFlags};
+use rusqlite::{Connection, OpenFlags};
 
 use super::side::off_thread;
 use crate::reconcile::error::{Error, Result};
@@ -12,20 +13,12 @@ use crate::reconcile::read::column_in;
 use crate::reconcile::table::{Repeats, Table};
 use crate::reconcile::value::{Kind, Value};
 
-/// Stops the query when its run is given up.
-struct Interrupt(InterruptHandle);
-
-impl Drop for Interrupt {
-    fn drop(&mut self) {
-        self.0.interrupt();
-    }
-}
-
 pub(super) async fn read(path: &Path, query: &str, columns: Vec<String>, timeout: Duration) -> Result<Table> {
     let read = async {
         let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let connection = Connection::open_with_flags(path, flags).map_err(Error::new)?;
-        let _interrupt = Interrupt(connection.get_interrupt_handle());
+        // Stops the query when its run is given up.
+        let _interrupt = DropGuard::new(connection.get_interrupt_handle(), |query| query.interrupt());
         let query = query.to_owned();
         let reading = off_thread(move || select(&connection, &query, &columns));
         tokio::time::timeout(timeout, reading).await.map_err(|_| super::too_slow(timeout))?

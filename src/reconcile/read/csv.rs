@@ -9,7 +9,7 @@ use crate::reconcile::error::{Error, Result, listed, quoted};
 use crate::reconcile::table::Table;
 use crate::reconcile::value::{Kind, Value};
 
-const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
+const SEPARATORS: [u8; 4] = *b",;\t|";
 /// How many rows, the header included, are searched for the header.
 const HEADER_WITHIN: usize = 50;
 /// A row added after the input. It arrives as a row of its own unless a quote was left open.
@@ -83,7 +83,7 @@ fn add(record: &ByteRecord, header: &Header, places: &[usize], table: &mut Table
 
 /// The content of `, "text"`, whose quotes the parser keeps because of the space.
 fn padded_quotes(cell: &str) -> Option<String> {
-    Some(cell.strip_prefix(" \"")?.strip_suffix('"')?.replace("\"\"", "\""))
+    Some(cell.strip_circumfix(" \"", '"')?.replace("\"\"", "\""))
 }
 
 /// The earliest row that names most of the columns, or failing that the widest.

@@ -55,7 +55,7 @@ pub(super) fn stream(input: &mut dyn Read, hint: Hint, columns: &[String]) -> Re
 pub(super) fn append(input: &mut dyn Read, hint: Hint, table: &mut Table) -> Result<()> {
     let mut head = Vec::new();
     input.take(HEAD).read_to_end(&mut head).map_err(Error::caused)?;
-    let head = head.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&head);
+    let head = head.trim_prefix(BYTE_ORDER_MARK);
     let mut whole = io::Read::chain(head, input);
     match (head.trim_ascii_start().first(), hint) {
         (None, Hint::MayBeEmpty) => Ok(()),

@@ -16,7 +16,7 @@ pub(in crate::reconcile) fn from_text(text: &str) -> Option<i128> {
     if !matches!(text.as_bytes(), [b'0'..=b'9', _, _, _, b'-', _, _, b'-', _, b'0'..=b'9', ..]) {
         return None;
     }
-    let text = match text.strip_suffix(" UTC").unwrap_or(text) {
+    let text = match text.trim_suffix(" UTC") {
         text if text.len() > 19 && text.as_bytes()[19..].contains(&b' ') => {
             let (time, offset) =
                 text.rsplit_once(' ').filter(|(_, offset)| offset.starts_with(['+', '-']))?;

@@ -97,7 +97,7 @@ fn judge<T: PartialEq>(readings: &[(usize, T)], other: &T, fix: &'static str) ->
 
 fn numbers(cell: &str) -> Vec<(usize, Decimal)> {
     let negated = (cell.strip_prefix(['-', '\u{2212}']).or_else(|| cell.strip_suffix('-')))
-        .or_else(|| cell.strip_prefix('(')?.strip_suffix(')'));
+        .or_else(|| cell.strip_circumfix('(', ')'));
     let (sign, size) = negated.map_or(("", cell), |size| ("-", size));
     let read = |(point, group): (char, char)| {
         let (whole, fraction) = size.split_once(point).unwrap_or((size, "0"));

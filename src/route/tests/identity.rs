@@ -245,10 +245,10 @@ fn pushes_chain_by_their_commits() {
     let (first, second) = (push("a", "b"), push("b", "c"));
     assert_eq!(summary(&first), "push 7|push|7:refs/heads/main Never");
     assert_eq!(first.identity.time, Some(Timestamp::from_seconds(50)));
-    assert!(matches!(
+    std::assert_matches!(
         (first.identity.tie, second.identity.tie),
         (Tie::Chain { before: start, after }, Tie::Chain { before, .. }) if after == before && start != before
-    ));
+    );
 }
 
 #[test]

@@ -12,6 +12,7 @@ mod scrub;
 mod upkeep;
 mod writer;
 
+use std::mem::DropGuard;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
@@ -171,16 +172,11 @@ async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send +
 
 /// Like rusqlite's own transactions, but with statements that are parsed once.
 fn in_transaction<T>(db: &Connection, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-    struct RollBack<'c>(&'c Connection);
-    impl Drop for RollBack<'_> {
-        fn drop(&mut self) {
-            if !self.0.is_autocommit() {
-                let _ = self.0.execute_batch("ROLLBACK");
-            }
+    let _unless_committed = DropGuard::new(db, |db| {
+        if !db.is_autocommit() {
+            let _ = db.execute_batch("ROLLBACK");
         }
-    }
-
-    let _unless_committed = RollBack(db);
+    });
     db.prepare_cached("BEGIN")?.execute([])?;
     let result = work(db)?;
     db.prepare_cached("COMMIT")?.execute([])?;

@@ -73,7 +73,7 @@ async fn relay(mut client: TcpStream, port: u16, mischief: Arc<Mischief>) -> io:
             let reply = &mut buffer[..length];
             if committing.swap(false, SeqCst)
                 && reply.starts_with(b":1\r\n")
-                && mischief.replies_to_drop.fetch_update(SeqCst, SeqCst, |left| left.checked_sub(1)).is_ok()
+                && mischief.replies_to_drop.try_update(SeqCst, SeqCst, |left| left.checked_sub(1)).is_ok()
             {
                 break;
             }
