@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::{QUIET, envelope, fed_by, with_tenants};
 use crate::support::nats::{Nats, PASSWORD};
+use crate::support::nats_operator::Operator;
 use crate::support::{Event, Received, Setup, Store, TestApp, assert_mentions, on_both_stores, versions};
 
 on_both_stores!(
@@ -201,4 +202,26 @@ async fn ca_file_lets_it_reach_a_server_with_a_private_certificate() {
     app.edit_config("nats.ca_file = 'ca.pem'");
     app.restart().await;
     app.exactly(1).await;
+}
+
+#[tokio::test]
+async fn credentials_file_signs_in_to_a_server_with_an_operator() {
+    let operator = Operator::new();
+    let nats = Nats::under(Some(&operator), &[(STREAM, "events.>")]).await;
+    publish(&nats, "a").await;
+    let setup = fed_by(with_tenants(Store::Sqlite), &nats.url())
+        .file("stranger.creds", &Operator::new().credentials)
+        .file("user.creds", &operator.credentials)
+        .file("windows.creds", &format!("\u{feff}{}", operator.credentials.replace('\n', "\r\n")));
+    let mut app = setup.config("nats.credentials_file = 'stranger.creds'").start().await;
+    assert_mentions(&app.node(0).wait_for_log("cannot take events").await, &["authorization"]);
+    app.exactly(0).await;
+    for (delivered, file) in [(1, "user.creds"), (2, "windows.creds")] {
+        app.edit_config(&format!("nats.credentials_file = '{file}'"));
+        app.restart().await;
+        if delivered > 1 {
+            publish(&nats, "b").await;
+        }
+        app.exactly(delivered).await;
+    }
 }

@@ -3,6 +3,7 @@
 mod admin;
 mod app;
 pub(crate) mod nats;
+pub(crate) mod nats_operator;
 mod node;
 mod postgres;
 pub(crate) mod proxy;

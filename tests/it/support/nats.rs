@@ -9,6 +9,7 @@ use async_nats::{Client, ConnectOptions, HeaderMap};
 use tempfile::TempDir;
 
 use super::PATIENCE;
+use super::nats_operator::Operator;
 use super::redis::{free_port, wait_until};
 
 const USER: &str = "trailhook";
@@ -20,14 +21,26 @@ pub(crate) struct Nats {
     folder: TempDir,
     /// More of them, for the next start.
     pub(crate) arguments: Vec<std::ffi::OsString>,
+    /// With an operator, the file that signs in. Otherwise there is a user and a password.
+    credentials: Option<String>,
     process: Option<Child>,
 }
 
 impl Nats {
     /// A server with a stream for each of these names and subjects.
     pub(crate) async fn with_streams(streams: &[(&str, &str)]) -> Self {
-        let mut nats =
-            Self { port: free_port(), folder: TempDir::new().unwrap(), arguments: Vec::new(), process: None };
+        Self::under(None, streams).await
+    }
+
+    /// The same, in operator mode if there is one.
+    pub(crate) async fn under(operator: Option<&Operator>, streams: &[(&str, &str)]) -> Self {
+        let (folder, credentials) = (TempDir::new().unwrap(), operator.map(|it| it.credentials.clone()));
+        let mut nats = Self { port: free_port(), folder, arguments: Vec::new(), credentials, process: None };
+        if let Some(operator) = operator {
+            let file = nats.folder.path().join("nats.conf");
+            std::fs::write(&file, &operator.settings).unwrap();
+            nats.arguments = vec!["--config".into(), file.into()];
+        }
         nats.start();
         for (name, subject) in streams {
             nats.add_stream(name, subject).await;
@@ -39,7 +52,10 @@ impl Nats {
     pub(crate) fn start(&mut self) {
         let mut command = Command::new("nats-server");
         command.args(["--jetstream", "--addr", "127.0.0.1", "--port", &self.port.to_string()]);
-        command.args(["--user", USER, "--pass", PASSWORD, "--store_dir"]).arg(self.folder.path());
+        command.arg("--store_dir").arg(self.folder.path());
+        if self.credentials.is_none() {
+            command.args(["--user", USER, "--pass", PASSWORD]);
+        }
         let process = command.args(&self.arguments).stderr(Stdio::null()).spawn();
         let process = self.process.insert(process.expect("nats-server is missing: scripts/test installs it"));
         wait_until("NATS to start", || {
@@ -55,13 +71,19 @@ impl Nats {
         }
     }
 
-    /// With its user and password.
+    /// With its user and password, if it has them.
     pub(crate) fn url(&self) -> String {
+        if self.credentials.is_some() {
+            return format!("nats://127.0.0.1:{}", self.port);
+        }
         format!("nats://{USER}:{}@127.0.0.1:{}", PASSWORD.replace('@', "%40"), self.port)
     }
 
     pub(crate) async fn client(&self) -> Client {
-        let options = ConnectOptions::with_user_and_password(USER.into(), PASSWORD.into());
+        let options = match &self.credentials {
+            Some(credentials) => ConnectOptions::with_credentials(credentials).unwrap(),
+            None => ConnectOptions::with_user_and_password(USER.into(), PASSWORD.into()),
+        };
         options.connection_timeout(PATIENCE).connect(format!("127.0.0.1:{}", self.port)).await.unwrap()
     }
 
