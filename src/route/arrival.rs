@@ -22,7 +22,15 @@ pub(crate) fn rule_for<'s>(
 
 /// Everything that is fixed at intake. The payload is left empty, since `fields` borrows it.
 pub(crate) fn arrival_of<'a>(config: &Config, source: &'a SourceConfig, fields: &Fields<'a>) -> Arrival {
-    let reading = source.reader.read(fields);
+    arrival_as(config, source, fields, source.reader.read(fields))
+}
+
+pub(super) fn arrival_as<'a>(
+    config: &Config,
+    source: &SourceConfig,
+    fields: &Fields<'a>,
+    reading: Reading<'a>,
+) -> Arrival {
     let rule = rule_for(source, &reading.event_type, fields).unwrap_or(&source.defaults);
     let takers = config
         .destinations

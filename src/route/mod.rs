@@ -8,12 +8,13 @@ use bytes::Bytes;
 use http::request::Parts;
 use http::{HeaderMap, Method};
 
+use self::arrival::arrival_as;
 pub(crate) use self::arrival::{arrival_of, rule_for};
 use crate::config::{Config, SourceConfig};
 use crate::event::{Arrival, Headers, Payload};
 use crate::json::{self, Fields};
 pub(crate) use crate::provider::Rejection;
-use crate::provider::Reply;
+use crate::provider::{Reading, Reply};
 use crate::time::Timestamp;
 
 #[derive(Debug)]
@@ -70,15 +71,22 @@ pub(crate) fn split(source: &SourceConfig, payload: &Payload) -> Option<Vec<Payl
 
 /// Reads an event that needs no verification.
 pub(crate) fn identify(config: &Config, source: &SourceConfig, payload: Payload) -> Arrival {
-    let arrival = {
-        let json = json::json_of(&payload);
-        arrival_of(config, source, &Fields::read(&source.picker, &payload.headers, &json))
-    };
-    Arrival { payload, ..arrival }
+    identify_with(config, source, payload, |_| {})
 }
 
-/// Whether the source has a `tenant` template that finds nothing in this event.
-pub(crate) fn lacks_account(source: &SourceConfig, payload: &Payload) -> bool {
-    let json = json::json_of(payload);
-    source.reader.read(&Fields::read(&source.picker, &payload.headers, &json)).lacks_account
+/// The same, with a chance to correct what was read before the rules see it.
+pub(crate) fn identify_with(
+    config: &Config,
+    source: &SourceConfig,
+    payload: Payload,
+    correct: impl FnOnce(&mut Reading<'_>),
+) -> Arrival {
+    let arrival = {
+        let json = json::json_of(&payload);
+        let fields = Fields::read(&source.picker, &payload.headers, &json);
+        let mut reading = source.reader.read(&fields);
+        correct(&mut reading);
+        arrival_as(config, source, &fields, reading)
+    };
+    Arrival { payload, ..arrival }
 }

@@ -16,6 +16,7 @@ use crate::api::{Fetched, Request};
 use crate::config::Shape;
 use crate::debounce::{Accepted, CLOCK_TOLERANCE, Event};
 use crate::event::{Arrival, ObjectName, Origin};
+use crate::provider::Reading;
 use crate::reconcile::error::{Error, Result, quoted};
 use crate::route;
 use crate::time::Timestamp;
@@ -95,18 +96,7 @@ impl Run<'_> {
         let tenant = past.as_ref().and_then(|past| past.object.as_ref()).map(ObjectName::tenant);
         let test_mode = listing.client.has_test_key().await.map_err(Error::new)?;
         let around = Surroundings { tenant: tenant.as_deref(), test_mode, repository };
-        let arrival = self.arrival(&fetched, &around).filter(|arrival| arrival.object.has_object());
-        let mut arrival =
-            arrival.ok_or_else(|| Error::new("the source finds no object id in the repair's event"))?;
-        if job.source.as_ref().is_some_and(|source| route::lacks_account(source, &arrival.payload)) {
-            // Under another tenant it would share neither lock nor order with the object's own events.
-            let known = past.as_ref().and_then(|past| past.only_namesake_of(&arrival.object)).cloned();
-            arrival.object = known.ok_or_else(|| {
-                Error::new(
-                    "the source's `tenant` is not in the record, and no earlier event tells whose it is",
-                )
-            })?;
-        }
+        let mut arrival = self.placed(&fetched, &around, past.as_ref())?;
 
         let newest = past.as_ref().and_then(|past| Some(&past.newest.as_ref()?.1));
         let is_generic = matches!(job.shape, Some(Shape::Generic { .. }));
@@ -123,9 +113,36 @@ impl Run<'_> {
         })
     }
 
-    fn arrival(&self, fetched: &Fetched, around: &Surroundings<'_>) -> Option<Arrival> {
+    /// The repair's event, under the object and the account of that object's own events.
+    fn placed(&self, fetched: &Fetched, around: &Surroundings<'_>, past: Option<&Past>) -> Result<Arrival> {
+        let mut lacks_account = false;
+        let arrival = self.arrival(fetched, around, |reading| lacks_account = reading.lacks_account);
+        let arrival = arrival.filter(|arrival| arrival.object.has_object());
+        let arrival =
+            arrival.ok_or_else(|| Error::new("the source finds no object id in the repair's event"))?;
+        if !lacks_account {
+            return Ok(arrival);
+        }
+        // Under another tenant it would share neither lock nor order with the object's own events.
+        let known = past.and_then(|past| past.only_namesake_of(&arrival.object)).ok_or_else(|| {
+            Error::new("the source's `tenant` is not in the record, and no earlier event tells whose it is")
+        })?;
+        let routed = self.arrival(fetched, around, |reading| {
+            reading.tenant = known.object.tenant().into_owned().into();
+            reading.lacks_account = !known.has_account;
+        });
+        Ok(Arrival { object: known.object.clone(), ..routed.unwrap_or(arrival) })
+    }
+
+    fn arrival(
+        &self,
+        fetched: &Fetched,
+        around: &Surroundings<'_>,
+        correct: impl FnOnce(&mut Reading<'_>),
+    ) -> Option<Arrival> {
         let job = &self.plan.job;
-        Some(route::identify(self.config, job.source.as_ref()?, job.shape.as_ref()?.payload(fetched, around)))
+        let payload = job.shape.as_ref()?.payload(fetched, around);
+        Some(route::identify_with(self.config, job.source.as_ref()?, payload, correct))
     }
 
     /// The record's object, if the source's rules file it under something other than its own kind and id.
@@ -135,7 +152,8 @@ impl Run<'_> {
         repository: Option<&Bytes>,
     ) -> Option<ObjectName> {
         let job = &self.plan.job;
-        let object = self.arrival(fetched, &Surroundings { repository, ..Surroundings::default() })?.object;
+        let object =
+            self.arrival(fetched, &Surroundings { repository, ..Surroundings::default() }, |_| {})?.object;
         let own_id = crate::api::text_at(&fetched.record, &job.object_id)?;
         let is_own =
             object.id() == own_id && job.shape.as_ref()?.kind().is_none_or(|kind| object.kind() == kind);

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use super::findings::{Detail, LastEvent};
-use crate::config::JobConfig;
-use crate::debounce::{Accepted, Event, Record};
-use crate::engine::Engine;
+use crate::config::{EndpointsConfig, JobConfig};
+use crate::debounce::{Accepted, Event, Lane, Record};
+use crate::engine::{Engine, queues};
 use crate::event::{Arrival, ObjectName, Text};
 use crate::reconcile::error::{Error, Result};
 use crate::store::{Partition, partition_of};
@@ -30,7 +30,14 @@ pub(super) struct Past {
     /// How many objects have its id, in any source.
     namesakes: usize,
     /// Every object that it was made from.
-    objects: Vec<ObjectName>,
+    objects: Vec<Known>,
+}
+
+#[derive(Debug)]
+pub(super) struct Known {
+    pub(super) object: ObjectName,
+    /// Its events went to managed endpoints, so its tenant is an account.
+    pub(super) has_account: bool,
 }
 
 impl Server {
@@ -101,13 +108,16 @@ async fn namesakes(partition: &dyn Partition, id: &str) -> Result<Vec<ObjectName
 
 impl Past {
     /// The object of this kind and id, if exactly one tenant has one.
-    pub(super) fn only_namesake_of(&self, object: &ObjectName) -> Option<&ObjectName> {
-        let mut alike = self.objects.iter().filter(|it| it.id() == object.id() && it.kind() == object.kind());
+    pub(super) fn only_namesake_of(&self, object: &ObjectName) -> Option<&Known> {
+        let is_alike = |it: &&Known| it.object.id() == object.id() && it.object.kind() == object.kind();
+        let mut alike = self.objects.iter().filter(is_alike);
         alike.next().filter(|_| alike.next().is_none())
     }
 
     fn include(&mut self, object: ObjectName, record: &Record, destination: Option<&Text>) {
-        self.objects.push(object.clone());
+        let is_endpoint = |lane: &Lane| queues::family_of(&lane.destination) == EndpointsConfig::FAMILY;
+        self.objects
+            .push(Known { object: object.clone(), has_account: record.lanes.iter().any(is_endpoint) });
         if record.touched >= self.touched {
             (self.object, self.touched) = (Some(object), record.touched);
         }

@@ -24,10 +24,14 @@ const ENDPOINT_SECRET: &str = "whsec_YW4gZW5kcG9pbnQncyBvd24ga2V5IDI0";
 /// How long a test watches for what must not happen.
 const QUIET: Duration = Duration::from_millis(500);
 
-/// Accounts, and no destination. Its receiver speaks HTTPS, on the one address that the guard lets by.
 fn platform(store: Store) -> Setup {
+    with_endpoints(with_tenants(store))
+}
+
+/// Accounts, and no destination. Its receiver speaks HTTPS, on the one address that the guard lets by.
+pub(crate) fn with_endpoints(setup: Setup) -> Setup {
     let identity = rcgen::generate_simple_self_signed(["127.0.0.1".into(), "localhost".into()]).unwrap();
-    let mut setup = with_tenants(store).without("destinations").file("ca.pem", &identity.cert.pem());
+    let mut setup = setup.without("destinations").file("ca.pem", &identity.cert.pem());
     setup.receiver = Receiver::with_tls(&identity.cert, &identity.signing_key);
     setup.config("endpoints = { allow_networks = ['127.0.0.1/32'], ca_file = 'ca.pem' }")
 }
@@ -60,7 +64,7 @@ fn paths(received: &[Received]) -> Vec<&str> {
     paths
 }
 
-fn fields(app: &TestApp, path: &str) -> Value {
+pub(crate) fn fields(app: &TestApp, path: &str) -> Value {
     json!({"url": format!("https://{}{path}", app.receiver.address), "secret": ENDPOINT_SECRET})
 }
 
@@ -70,7 +74,7 @@ fn with(mut fields: Value, name: &str, value: impl Into<Value>) -> Value {
 }
 
 /// Creates an endpoint, and gives its path in the API.
-async fn register(admin: &Admin<'_>, account: &str, fields: Value) -> String {
+pub(crate) async fn register(admin: &Admin<'_>, account: &str, fields: Value) -> String {
     let all = format!("/api/accounts/{account}/endpoints");
     let reply = admin.request("POST", &all, fields).await;
     assert_eq!(reply.status, 201, "{}", reply.body);

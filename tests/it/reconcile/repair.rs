@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::listings::{issue, order};
 use super::mock::Api;
 use super::{lists, reconcile, reconcile_live, stripe_body, stripe_event, subscription};
+use crate::dispatch::{fields, register, with_endpoints};
 use crate::support::{
     Answer, Event, Postgres, Received, SECRET, Setup, Store, TestApp, assert_mentions, on_both_stores,
     refusal, stripe_signature, unix_time,
@@ -249,6 +250,34 @@ async fn a_repair_goes_under_its_objects_tenant_or_not_at_all() {
     app.exactly(2).await;
     let trace = app.admin(0).await.get("/api/trace?id=sub_000").await;
     assert_eq!(trace["objects"][0]["events"].as_array().unwrap().len(), 2, "{trace:#}");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_repair_reaches_the_endpoints_that_its_objects_events_reached() {
+    let api = Api::stripe(vec![subscription(0)]);
+    let setup = generic_job(&api).config("sources.generic.tenant = '{header:X-Account}'");
+    let app = with_endpoints(setup).start().await;
+    for account in ["acme", "other"] {
+        register(&app.admin(0).await, account, fields(&app, &format!("/{account}"))).await;
+    }
+    app.send(&Event::version("sub_000", 1).header("x-account", "acme")).await;
+    idle(&app).await;
+    assert_eq!(reconcile_live(&app, &["--repair"]).await["run"]["details"]["sub_000"]["repair"], "queued");
+    let repair = &app.exactly(2).await[1];
+    assert!(is_repair(repair) && repair.path == "/acme", "{}", repair.path);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_repair_reaches_no_endpoint_under_a_tenant_that_is_no_account() {
+    let api = Api::stripe(vec![subscription(0)]);
+    let setup = one_wrong_subscription(&api).config("sources.stripe.tenant = '{header:X-Account}'");
+    let app = with_endpoints(setup).start().await;
+    register(&app.admin(0).await, "acct_1", fields(&app, "/")).await;
+    let mut connected = stripe_body("evt_1", UPDATED, unix_time() - 60, &subscription(0));
+    connected["account"] = "acct_1".into();
+    app.send(&stripe_event(&connected)).await;
+    assert_eq!(reconcile_live(&app, &["--repair"]).await["run"]["details"]["sub_000"]["repair"], "filtered");
+    app.exactly(0).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
