@@ -8,7 +8,7 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry \
     && install -s target/release/trailhook /trailhook
 
 # Alpine rather than scratch: it has the certificate authorities, and the /bin/sh that commands need.
-FROM alpine:3.22
+FROM alpine:3.24
 RUN addgroup -S -g 10001 trailhook \
     && adduser -S -D -H -u 10001 -G trailhook trailhook \
     && install -d -o trailhook -g trailhook -m 700 /var/lib/trailhook
