@@ -20,6 +20,7 @@ SUITES = {
     "cluster": scale.cluster,
     "trimming": scale.trimming,
     "history": operating.history,
+    "dashboard": operating.dashboard,
     "tenants": operating.tenants,
     "reconcile": operating.reconcile,
 }

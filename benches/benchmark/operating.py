@@ -1,6 +1,7 @@
 """What operators wait for: queries on a large history, many tenants, and comparing files."""
 
 import hmac
+import itertools
 import json
 import os
 import random
@@ -15,6 +16,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from statistics import median
 
+from .browser import Browser
 from .rig import BINARY, SECRET, Options, Rig, Server, Setup, fetch, free_port, header, row
 from .scale import HELD, INTAKE_ONLY, STORES, store_for
 
@@ -59,6 +61,21 @@ def history(options: Options) -> None:
                 )
             change = median(slowdown(rig, server, f"evt_{oldest}_1") for _ in range(options.runs))
             row(store, "change in intake while `tune` and `trace` run without pause", f"{change:+.0%}")
+
+
+def dashboard(options: Options) -> None:
+    header("store", "events in history", "page", "ms")
+    for store, events in itertools.product(STORES, (1_000, 1_000_000)):
+        with Rig() as rig:
+            server = rig.trailhook(Setup(top='history_max = "4GiB"'), store_for(rig, store)[1])
+            rig.meter(f"--events {events} --seconds 600 --bytes 1000", [server])
+            oldest = rig.admin("events?limit=1")["events"][0]["id"].split("_")[1] + "_0"
+            rig.command("pause", "sink")
+            rig.meter(f"{INTAKE_ONLY} --events {events // 10} --seconds 600 --bytes 1000", [server])
+            browser = Browser(rig)
+            for page in ["", "pending", "events", "dead", "search?q=sub_", f"trace?id=sub_{oldest}", "tune"]:
+                name = page.replace(oldest, "OLDEST") or "overview"
+                row(store, events, name, browser.milliseconds(page, options.runs))
 
 
 def slowdown(rig: Rig, server: Server, event: str) -> float:

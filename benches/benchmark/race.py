@@ -35,14 +35,14 @@ def faults(verdicts: Sequence[Verdict]) -> int:
     return sum(verdict[fault] for verdict in verdicts for fault in FAULTS)
 
 
-def race(loads: Mapping[str, str], options: Options, appendfsync: str = "everysec") -> None:
+def race(loads: Mapping[str, str], options: Options, appendfsync: str = "everysec", top: str = "") -> None:
     rivals = ["apalis", *(["BullMQ"] if options.with_bullmq else [])]
     names = rivals + OURS
     figures = ["settled/s", "times best rival", "CPU µs/event", "of it Redis", "ack p99 ms", "late p99 ms"]
     header("load", "receiver", *figures, "deliveries/object", "faults")
     for load, flags in loads.items():
         flags += f" --seconds {options.seconds}"
-        rounds = [[heat(name, flags, Setup(), appendfsync) for name in names] for _ in range(options.runs)]
+        rounds = [[heat(name, flags, Setup(top), appendfsync) for name in names] for _ in range(options.runs)]
         results = dict(zip(names, zip(*rounds)))
         best = max(middle(results[name], "settled_per_s") for name in rivals)
         for name, verdicts in results.items():
@@ -68,7 +68,9 @@ def other_loads(options: Options) -> None:
 
 
 def sustained(options: Options) -> None:
-    race({"burst, 60 s": BURST}, replace(options, runs=1, seconds=60, with_bullmq=False))
+    # Redis's default, so that the embedded store is trimmed too.
+    trimmed = 'history_max = "256MiB"'
+    race({"burst, 60 s": BURST}, replace(options, runs=1, seconds=60, with_bullmq=False), top=trimmed)
     print("\nWith `appendfsync always`:\n")
     race({"burst": BURST, "unique": UNIQUE, "large": LARGE}, replace(options, with_bullmq=False), "always")
 

@@ -64,8 +64,12 @@ def free_port() -> int:
         return int(listener.getsockname()[1])
 
 
-def fetch(url: str, body: bytes | None = None, headers: Mapping[str, str] | None = None) -> Any:
-    request = urllib.request.Request(url, body, {"Content-Type": "application/json", **(headers or {})})
+def fetch(
+    url: str, body: bytes | None = None, headers: Mapping[str, str] | None = None, method: str | None = None
+) -> Any:
+    request = urllib.request.Request(
+        url, body, {"Content-Type": "application/json", **(headers or {})}, method=method
+    )
     with DIRECT.open(request) as reply:
         text = reply.read()
     return json.loads(text) if text.startswith(b"{") else text
@@ -105,7 +109,7 @@ class Rig(ExitStack):
         folder.mkdir()
         command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--dir", str(folder)]
         command += ["--save", "", "--appendonly", "yes", "--appendfsync", appendfsync, *more]
-        return self._start(command, port, lambda: socket.create_connection(("127.0.0.1", port)).close(), {})
+        return self.start(command, port, lambda: socket.create_connection(("127.0.0.1", port)).close())
 
     def trailhook(self, setup: Setup, store: str | None, as_library: bool = False) -> Server:
         port = free_port()
@@ -123,7 +127,7 @@ class Rig(ExitStack):
     def receiver(self, command: Sequence[str], port: int, redis_url: str | None = None) -> Server:
         env = {"PORT": str(port), "REDIS_URL": redis_url or "", "SECRET": SECRET, "WINDOW_MS": "1000"}
         env |= {"FORWARD_URL": f"http://{self.sink}/", "SINK": self.sink}
-        return self._start(command, port, lambda: fetch(f"http://127.0.0.1:{port}/healthz"), env)
+        return self.start(command, port, lambda: fetch(f"http://127.0.0.1:{port}/healthz"), env)
 
     def admin(self, route: str, body: object = None) -> Any:
         """Asks the Trailhook that was started last."""
@@ -142,13 +146,17 @@ class Rig(ExitStack):
         verdict: Verdict = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
         return verdict
 
-    def _start(
-        self, command: Sequence[str], port: int, probe: Callable[[], None], env: Mapping[str, str]
+    def start(
+        self,
+        command: Sequence[str],
+        port: int,
+        probe: Callable[[], None],
+        env: Mapping[str, str] | None = None,
     ) -> Server:
         began = time.monotonic()
         with open(self.folder / "log", "ab") as log:
             process = subprocess.Popen(
-                command, cwd=self.folder, stdout=log, stderr=log, env={**os.environ, **env}
+                command, cwd=self.folder, stdout=log, stderr=log, env={**os.environ, **(env or {})}
             )
         self.callback(process.wait)
         self.callback(process.kill)
