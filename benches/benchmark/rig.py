@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -47,8 +48,7 @@ class Server:
     started_in: float
 
     def stop(self) -> None:
-        self.process.kill()
-        self.process.wait()
+        end(self.process)
 
     def memory_mb(self, field: str = "VmRSS") -> int:
         status = Path(f"/proc/{self.process.pid}/status").read_text()
@@ -57,6 +57,13 @@ class Server:
     def cpu_seconds(self) -> float:
         tasks = Path(f"/proc/{self.process.pid}/task").glob("*/schedstat")
         return sum(int(task.read_text().split()[0]) for task in tasks) / 1e9
+
+
+def end(process: subprocess.Popen[bytes]) -> None:
+    """With its children: a Redis that is rewriting its file would go on into the next run."""
+    if process.returncode is None:
+        os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
 
 
 def free_port() -> int:
@@ -156,10 +163,14 @@ class Rig(ExitStack):
         began = time.monotonic()
         with open(self.folder / "log", "ab") as log:
             process = subprocess.Popen(
-                command, cwd=self.folder, stdout=log, stderr=log, env={**os.environ, **(env or {})}
+                command,
+                cwd=self.folder,
+                stdout=log,
+                stderr=log,
+                process_group=0,
+                env={**os.environ, **(env or {})},
             )
-        self.callback(process.wait)
-        self.callback(process.kill)
+        self.callback(end, process)
         while process.poll() is None and time.monotonic() < began + 30:
             try:
                 probe()

@@ -38,7 +38,7 @@ def backlog(_options: Options) -> None:
 
 
 def footprint(_options: Options) -> None:
-    header("store", "idle RSS MB", "idle CPU", "Redis bytes a pending event", "the same at 200 events/s")
+    header("store", "idle RSS MB", "idle CPU", "Redis bytes a pending event at 200/s", "and under load")
     for store in STORES:
         with Rig() as rig:
             redis, url = store_for(rig, store)
@@ -48,7 +48,8 @@ def footprint(_options: Options) -> None:
             time.sleep(10)
             idle = server.memory_mb(), f"{(server.cpu_seconds() - before) / 10:.2%}"
             sizes: list[object] = []
-            for flags in ("--events 100000 --seconds 60", "--rate 200 --connections 1 --seconds 15"):
+            # The small sample goes first, since buffers that load has stretched would swamp it.
+            for flags in ("--rate 200 --connections 1 --seconds 15", "--events 100000 --seconds 60"):
                 used = redis_info(redis, "used_memory") if redis else 0
                 events = rig.meter(f"{INTAKE_ONLY} {flags}", [server])["events"] if redis else 0
                 time.sleep(3 if redis else 0)
