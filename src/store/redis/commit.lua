@@ -1,11 +1,11 @@
 -- Applies one commit. Redis does not roll a script back, so every check comes before the first write.
 -- Gives 1 if the commit is applied, or else a list: index, whether reserved and current record, for
 -- each write that failed its check.
-local writer, attempt, id, drains, versions, reserves, entry, notes, bodies = unpack(ARGV, 1, 9)
+local writer, attempt, id, drains, versions, reserves, entry, block = unpack(ARGV, 1, 8)
 local RESERVE_MS, ABSENT = 40, '\0\0\0\0\0\0\0\0'
 
 -- The other arguments are runs, each led by its length. An empty run ends a section.
-local at = 10
+local at = 9
 local function run()
   local first, last = at + 1, at + tonumber(ARGV[at])
   at = last + 1
@@ -54,7 +54,7 @@ for first, last in run do
   end
 end
 
-local fails = #conflicts > 0 or (entry ~= '' and call('EXISTS', P .. 'notes:' .. id) == 1)
+local fails = #conflicts > 0 or (entry ~= '' and call('EXISTS', block_key(id)) == 1)
 if drains == '1' then allow_when_full() end
 call('HSET', P .. 'writers', writer, (fails and applied or id) .. attempt)
 if fails then
@@ -84,15 +84,12 @@ for first in run do
   end
 end
 
-if entry ~= '' then put_block('history', entry, notes, bodies) end
+if entry ~= '' then put_block('history', entry, block) end
 for first in run do
-  local block = ARGV[first]
-  if call('HINCRBY', P .. 'pins', block, ARGV[first + 1]) <= 0 then
-    call('HDEL', P .. 'pins', block)
-    local kept = entry_on('kept', block)
+  local pinned = ARGV[first]
+  if call('EXISTS', block_key(pinned)) == 1 and pin(pinned, ARGV[first + 1]) == 0 then
+    local kept = entry_on('kept', pinned)
     if kept then drop_block('kept', kept) end
-  elseif call('EXISTS', P .. 'notes:' .. block) == 0 then
-    call('HDEL', P .. 'pins', block)
   end
 end
 

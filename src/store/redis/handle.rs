@@ -5,9 +5,10 @@ use bytes::Bytes;
 use redis::{ToRedisArgs, Value};
 use tokio::sync::Mutex;
 
+use super::block::{Shelved, bodies_in};
 use super::keys::hex_id;
 use super::link::Link;
-use super::scripts::{BLOCKS, COMMIT, block_arguments, commit_call};
+use super::scripts::{BLOCKS, COMMIT, commit_call};
 use crate::event::{ObjectName, Text};
 use crate::store::{
     Block, BlockId, BlockInfo, Commit, CommitId, CommitOutcome, Conflict, DueEntry, DueQuery, Head, Order,
@@ -35,6 +36,22 @@ impl Handle {
 
     async fn values(&self, keys: Vec<impl ToRedisArgs>) -> Result<Vec<Option<Bytes>>> {
         if keys.is_empty() { Ok(Vec::new()) } else { self.link.read("MGET", keys).await }
+    }
+
+    /// Redis cuts them out, as the bodies are several times their size.
+    async fn notes(&self, blocks: &[BlockId]) -> Result<Vec<Option<Bytes>>> {
+        let mut notes = Vec::with_capacity(blocks.len());
+        for blocks in blocks.chunks(BLOCK_STEP) {
+            let ids: Vec<_> = blocks.iter().copied().map(hex_id).collect();
+            notes.extend(self.link.run::<Vec<Option<Bytes>>>(&BLOCKS, ("notes", ids)).await?);
+        }
+        Ok(notes)
+    }
+
+    async fn bodies(&self, blocks: &[BlockId]) -> Result<Vec<Option<Bytes>>> {
+        let values = self.values(blocks.iter().map(|id| self.link.keys.block(*id)).collect()).await?;
+        let bodies = |value: Bytes| bodies_in(&value).ok_or_else(|| damaged("a block"));
+        values.into_iter().map(|value| value.map(bodies).transpose()).collect()
     }
 }
 
@@ -156,7 +173,10 @@ impl Partition for Handle {
     }
 
     async fn block_parts(&self, blocks: &[BlockId], part: Part) -> Result<Vec<Option<Bytes>>> {
-        self.values(blocks.iter().map(|id| self.link.keys.part(*id, part)).collect()).await
+        match part {
+            Part::Notes => self.notes(blocks).await,
+            Part::Bodies => self.bodies(blocks).await,
+        }
     }
 
     async fn blocks(
@@ -208,7 +228,7 @@ impl Partition for Handle {
     }
 
     async fn rewrite_block(&self, block: &Block, expected_size: u64, shelf: Shelf) -> Result<bool> {
-        let rewrite = ("rewrite", expected_size, shelf_name(shelf), block_arguments(block.id, block));
+        let rewrite = ("rewrite", expected_size, shelf_name(shelf), Shelved { id: block.id, block, pins: 0 });
         self.link.write(&BLOCKS, BLOCKS.call(&self.link.keys, rewrite)).await
     }
 

@@ -3,7 +3,7 @@
 use redis::{RedisWrite, ToRedisArgs};
 
 use crate::event::ObjectName;
-use crate::store::{BlockId, PageId, Part, Queue};
+use crate::store::{BlockId, PageId, Queue};
 
 /// Each partition's hash tag and its Cluster slot. The slots are evenly spaced, so that 2, 3, 4, 6 or 12
 /// primaries with equal ranges get equal shares. They are stored, so they must never change.
@@ -23,9 +23,9 @@ pub(super) const TAGS: [(&str, u16); 12] = [
 ];
 
 /// One argument made of several pieces, without a copy to join them.
-pub(super) struct Joined<'a>(pub(super) [&'a [u8]; 2]);
+pub(super) struct Joined<'a, const N: usize = 2>(pub(super) [&'a [u8]; N]);
 
-impl ToRedisArgs for Joined<'_> {
+impl<const N: usize> ToRedisArgs for Joined<'_, N> {
     fn write_redis_args<W: ?Sized + RedisWrite>(&self, out: &mut W) {
         let mut argument = out.writer_for_next_arg();
         for piece in self.0 {
@@ -68,12 +68,8 @@ impl Keys {
         format!("{}heads:{family}", self.prefix)
     }
 
-    pub(super) fn part(&self, block: BlockId, part: Part) -> String {
-        let part = match part {
-            Part::Notes => "notes",
-            Part::Bodies => "bodies",
-        };
-        format!("{}{part}:{}", self.prefix, hex_id(block))
+    pub(super) fn block(&self, id: BlockId) -> String {
+        format!("{}block:{}", self.prefix, hex_id(id))
     }
 }
 

@@ -11,15 +11,16 @@
 //! | `names` | sorted set | every object's name, in byte order |
 //! | `due:<family>:<group>` | sorted set | objects by due time |
 //! | `heads:<family>`, `families` | sorted set, set | groups by earliest due time; families with any |
-//! | `notes:<id>`, `bodies:<id>` | string | a block's parts |
+//! | `block:<id>` | string | a block's pins, notes and bodies |
 //! | `history`, `kept` | sorted set | the shelves: each block's id, size and id hashes |
-//! | `pins`, `history-size`, `counters` | hash, string, hash | what their names say |
+//! | `history-size`, `counters` | string, hash | what their names say |
 //! | `writers` | hash | each handle's last commit and attempt |
 //! | `reserved` | hash | who holds an object's next write, and since when |
 //! | `probes` | string | a count of readiness checks |
 //! | `meta` | hash | the format and the partition count (first partition only, like those below) |
 //! | `revisions`, `documents:<collection>`, `document-names:<collection>`, `document-versions:<collection>` | | documents |
 
+mod block;
 mod discovery;
 mod handle;
 mod keys;

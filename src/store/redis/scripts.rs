@@ -5,14 +5,13 @@ use std::sync::LazyLock;
 use foldhash::HashMap;
 use redis::{Cmd, ToRedisArgs};
 
+use super::block::Shelved;
 use super::keys::{Joined, Keys, hex_id};
 use crate::event::ObjectName;
-use crate::store::{Block, BlockId, Commit, CommitId, Queue, Write};
+use crate::store::{Commit, CommitId, Queue, Write};
 
 /// Items in one command. Lua's `unpack` fails near 8,000 values.
 const RUN: usize = 1_000;
-/// A block's two keys and its shelf entry, beyond their contents.
-const BLOCK_OVERHEAD: u64 = 400;
 
 pub(super) struct Script {
     pub(super) source: &'static str,
@@ -41,13 +40,6 @@ impl Script {
     }
 }
 
-/// A block's shelf entry, notes and bodies.
-pub(super) fn block_arguments(id: BlockId, block: &Block) -> (Vec<u8>, &[u8], &[u8]) {
-    let mut entry = format!("{}{:012}", hex_id(id), block.content_size() + BLOCK_OVERHEAD).into_bytes();
-    entry.extend(block.packed_hashes());
-    (entry, &block.notes, &block.bodies)
-}
-
 fn only_drains(commit: &Commit) -> bool {
     commit.pins.iter().all(|(_, change)| *change <= 0) && commit.writes.iter().all(Write::only_drains)
 }
@@ -74,13 +66,18 @@ pub(super) fn commit_call(keys: &Keys, writer: &str, attempt: u64, commit: &Comm
     let reserves: Vec<u8> = writes.iter().map(|write| write.reserve.into()).collect();
     let mut call =
         COMMIT.call(keys, (writer, attempt, hex_id(commit.id), only_drains(commit), versions, reserves));
-    call.arg(commit.block.as_ref().map(|block| block_arguments(commit.id, block)).unwrap_or_default());
+    let mut pins = commit.net_pins();
+    let own_pins = pins.remove(&commit.id).and_then(|own| own.try_into().ok()).unwrap_or(0);
+    match &commit.block {
+        Some(block) => call.arg(Shelved { id: commit.id, block, pins: own_pins }),
+        None => call.arg(("", "")),
+    };
     push_runs(&mut call, &[], 1, &writes.iter().map(|write| keys.record(&write.object)).collect::<Vec<_>>());
     call.arg(0);
     push_records(&mut call, keys, commit);
     push_pages(&mut call, keys, commit);
     push_queues(&mut call, keys, commit);
-    for (block, change) in commit.net_pins() {
+    for (block, change) in pins {
         call.arg((2, hex_id(block), change));
     }
     call.arg(0);

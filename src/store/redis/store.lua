@@ -8,6 +8,7 @@ local COMMANDS = {
   { 'HSET', P, '', '' }, { 'HDEL', P, '' }, { 'HINCRBY', P, '', 1 }, { 'SADD', P, '' }, { 'SREM', P, '' },
   { 'SMEMBERS', P }, { 'ZADD', P, 0, '' }, { 'ZREM', P, '' }, { 'ZRANGE', P, 0, 0 },
   { 'ZRANGEBYLEX', P, '-', '+' }, { 'ZREVRANGEBYLEX', P, '+', '-' }, { 'ZRANGEBYSCORE', P, 0, 0 },
+  { 'GETRANGE', P, 0, 0 }, { 'BITFIELD', P, 'INCRBY', 'u32', 0, 1 },
 }
 
 function operations.denied()

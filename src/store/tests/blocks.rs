@@ -4,6 +4,7 @@ on_every_store!(
     a_block_id_is_taken_only_once,
     only_unpinned_blocks_are_deleted,
     a_kept_block_goes_with_its_last_pin,
+    pins_stop_at_zero_and_leave_the_parts_alone,
     blocks_are_listed_and_found_across_steps_and_shelves,
 );
 
@@ -40,6 +41,19 @@ async fn only_unpinned_blocks_are_deleted(store: &Fixture) {
     store.delete_blocks(&[pinned]).await.unwrap();
     assert_eq!(store.history_size().await.unwrap(), 0);
     assert_eq!(store.block_parts(&[pinned, free], Part::Bodies).await.unwrap(), [None, None]);
+}
+
+async fn pins_stop_at_zero_and_leave_the_parts_alone(store: &Fixture) {
+    let id = store.apply(block_of("", &[], 1)).await;
+    for (change, pins) in [(-3, 0), (70_000, 70_000)] {
+        store.apply(pinning(&[(id, change)])).await;
+        assert_eq!(listed(store, Shelf::History).await[0].pins, pins);
+    }
+    assert_eq!(
+        store.block_parts(&[fresh_id(), id], Part::Notes).await.unwrap(),
+        [None, Some("notes".into())]
+    );
+    assert_eq!(store.block_parts(&[id], Part::Bodies).await.unwrap(), [Some("".into())]);
 }
 
 async fn a_kept_block_goes_with_its_last_pin(store: &Fixture) {
