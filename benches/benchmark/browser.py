@@ -16,13 +16,19 @@ FLAGS = [
     "--disable-sync",
     "--no-first-run",
 ]
-# Gives the time since the navigation began, at the first frame that has the page's data.
+# Gives the time to the first frame that has a page's data: from following a link to it, or without one,
+# from when loading began.
 WHEN_DRAWN = """
-const done = arguments[0];
+const [link, done] = arguments;
+const began = link ? performance.now() : 0;
 const look = () => document.querySelector("main h1") && !document.querySelector(".loading[role=status]")
-  ? requestAnimationFrame(() => done(performance.now()))
+  ? requestAnimationFrame(() => done(performance.now() - began))
   : requestAnimationFrame(look);
-look();
+if (!link) look();
+else {
+  addEventListener("hashchange", () => requestAnimationFrame(look), { once: true });
+  location.hash = link;
+}
 """
 
 
@@ -47,10 +53,18 @@ class Browser:
     def load(self, fragment: str) -> float:
         self.call("/url", {"url": "about:blank"})
         self.call("/url", {"url": self.site + fragment})
-        return float(self.call("/execute/async", {"script": WHEN_DRAWN, "args": []}))
+        return self.drawn(None)
 
-    def milliseconds(self, page: str, runs: int) -> int:
-        return round(median(self.load(f"#/{page}") for _ in range(runs)))
+    def follow(self, link: str) -> float:
+        self.drawn("#/endpoints")
+        return self.drawn(link)
+
+    def drawn(self, link: str | None) -> float:
+        return float(self.call("/execute/async", {"script": WHEN_DRAWN, "args": [link]}))
+
+    def milliseconds(self, page: str, runs: int) -> list[int]:
+        """To load it afresh, and to reach it from another page."""
+        return [round(median(way(f"#/{page}") for _ in range(runs))) for way in (self.load, self.follow)]
 
     def close(self) -> None:
         fetch(self.session, method="DELETE")

@@ -64,7 +64,7 @@ def history(options: Options) -> None:
 
 
 def dashboard(options: Options) -> None:
-    header("store", "events in history", "page", "ms")
+    header("store", "events in history", "page", "ms, loaded afresh", "ms, from another page")
     for store, events in itertools.product(STORES, (1_000, 1_000_000)):
         with Rig() as rig:
             server = rig.trailhook(Setup(top='history_max = "4GiB"'), store_for(rig, store)[1])
@@ -75,7 +75,7 @@ def dashboard(options: Options) -> None:
             browser = Browser(rig)
             for page in ["", "pending", "events", "dead", "search?q=sub_", f"trace?id=sub_{oldest}", "tune"]:
                 name = page.replace(oldest, "OLDEST") or "overview"
-                row(store, events, name, browser.milliseconds(page, options.runs))
+                row(store, events, name, *browser.milliseconds(page, options.runs))
 
 
 def slowdown(rig: Rig, server: Server, event: str) -> float:

@@ -26,10 +26,13 @@ def backlog(_options: Options) -> None:
     for case, size, sample, flags, setup in cases:
         for store in STORES:
             with Rig() as rig:
-                url = store_for(rig, store)[1]
+                redis, url = store_for(rig, store)
                 server = rig.trailhook(setup, url)
                 empty = rig.meter(f"{flags} --seconds 600 --events {sample}", [server])["acked_per_s"]
                 rig.meter(f"{flags} --seconds 600 --events {size - sample}", [server])
+                # Rewriting a gigabyte takes one core for longer than the sample lasts.
+                while redis and redis_info(redis, "aof_rewrite_in_progress"):
+                    time.sleep(0.2)
                 full = rig.meter(f"{flags} --seconds 600 --events {sample}", [server])["acked_per_s"]
                 peak = server.memory_mb("VmHWM")
                 server.stop()
