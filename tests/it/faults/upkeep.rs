@@ -28,10 +28,7 @@ fn contents(app: &TestApp) -> (usize, usize) {
         return database(app).query_row(query, [], read).unwrap();
     };
     let keys = |kind| redis.run::<Vec<String>>(&format!("KEYS *:{kind}:*"));
-    (
-        keys("record").len(),
-        keys("bodies").iter().map(|key| redis.run::<usize>(&format!("STRLEN {key}"))).sum(),
-    )
+    (keys("record").len(), keys("block").iter().map(|key| redis.run::<usize>(&format!("STRLEN {key}"))).sum())
 }
 
 /// About 50 kB, however it is compressed.
@@ -55,7 +52,8 @@ async fn history_stays_within_its_limit_and_spares_what_is_pending(store: Store)
         app.send(&bulky("item.updated", id)).await;
     }
     app.receiver.wait_for(101).await;
-    eventually("history to be trimmed", || (contents(&app).1 < 1_200_000).then_some(())).await;
+    eventually("history to be trimmed", || (500_000..1_200_000).contains(&contents(&app).1).then_some(()))
+        .await;
     gate.open();
     app.receiver
         .wait_until(|received| held.iter().all(|event| received.iter().any(|each| each.body == event.body)))

@@ -37,7 +37,13 @@ fn stored(app: &TestApp) -> Vec<u8> {
             app.path("data").read_dir().unwrap().map(|file| std::fs::read(file.unwrap().path()).unwrap()),
         );
     }
-    values.into_iter().flat_map(|value| zstd::decode_all(&value[..]).unwrap_or(value)).collect()
+    // In Redis, a block's frames follow a header of eight bytes.
+    let unpacked = |value: &[u8]| {
+        [0, 8]
+            .into_iter()
+            .find_map(|start| zstd::decode_all(value.get(start..)?).ok().filter(|raw| !raw.is_empty()))
+    };
+    values.into_iter().flat_map(|value| unpacked(&value).unwrap_or(value)).collect()
 }
 
 #[track_caller]
