@@ -69,14 +69,15 @@ pub(crate) struct Commit {
 }
 
 impl Commit {
-    /// One change for each block whose pins change.
-    pub(super) fn net_pins(&self) -> BTreeMap<BlockId, i64> {
-        let mut net = BTreeMap::new();
+    /// The pins that its own block starts with, and one change for each other block whose pins change.
+    pub(super) fn net_pins(&self) -> (u32, BTreeMap<BlockId, i64>) {
+        let mut net = BTreeMap::<_, i64>::new();
         for (block, change) in &self.pins {
             *net.entry(*block).or_default() += change;
         }
         net.retain(|_, change| *change != 0);
-        net
+        let own = net.remove(&self.id).and_then(|own| own.try_into().ok());
+        (own.unwrap_or(0), net)
     }
 }
 

@@ -66,8 +66,7 @@ pub(super) fn commit_call(keys: &Keys, writer: &str, attempt: u64, commit: &Comm
     let reserves: Vec<u8> = writes.iter().map(|write| write.reserve.into()).collect();
     let mut call =
         COMMIT.call(keys, (writer, attempt, hex_id(commit.id), only_drains(commit), versions, reserves));
-    let mut pins = commit.net_pins();
-    let own_pins = pins.remove(&commit.id).and_then(|own| own.try_into().ok()).unwrap_or(0);
+    let (own_pins, pins) = commit.net_pins();
     match &commit.block {
         Some(block) => call.arg(Shelved { id: commit.id, block, pins: own_pins }),
         None => call.arg(("", "")),

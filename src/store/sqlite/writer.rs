@@ -139,10 +139,9 @@ fn write_pages(db: &Connection, commit: &Commit) -> Result<()> {
 }
 
 fn write_history(db: &Connection, commit: &Commit) -> Result<()> {
-    let mut pins = commit.net_pins();
+    let (own_pins, pins) = commit.net_pins();
     if let Some(block) = &commit.block {
-        let own = pins.remove(&commit.id).unwrap_or(0);
-        blocks::insert(db, commit.id, block, Shelf::History, u64::try_from(own).unwrap_or(0))?;
+        blocks::insert(db, commit.id, block, Shelf::History, own_pins.into())?;
     }
     for (block, change) in pins {
         blocks::pin(db, block, change)?;
