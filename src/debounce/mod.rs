@@ -5,6 +5,7 @@
 //! [`Lookup`], and a change that is [`Blocked`] is thrown away and made again once that is at hand.
 
 mod arrive;
+mod body;
 mod chain;
 mod change;
 mod claim;
@@ -23,6 +24,7 @@ pub(crate) mod tests;
 mod tie;
 
 pub(crate) use self::arrive::Accepted;
+pub(crate) use self::body::{Base, BodyRef, Place};
 pub(crate) use self::change::{Change, Effects};
 pub(crate) use self::claim::{Claim, Lease};
 pub(crate) use self::entry::{Entry, Failure};
@@ -30,7 +32,7 @@ pub(crate) use self::finish::{Ending, Finished, Report};
 pub(crate) use self::lane::{Lane, Run};
 pub(crate) use self::note::{AttemptNote, Note, Outcome, Reason};
 pub(crate) use self::operate::Replayed;
-pub(crate) use self::order::{BodyRef, CLOCK_TOLERANCE, Event, Position};
+pub(crate) use self::order::{CLOCK_TOLERANCE, Event, Position};
 pub(crate) use self::paged::Page;
 pub(crate) use self::record::Record;
 pub(crate) use self::step::{Blocked, Lookup};

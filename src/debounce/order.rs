@@ -5,21 +5,12 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::Reason;
+use super::{BodyRef, Reason};
 use crate::event::{Identity, Origin, Phase, Text, Tie};
-use crate::store::BlockId;
 use crate::time::Timestamp;
 
 /// A sender's time further ahead than this is not believed: it would make all later events stale.
 pub(crate) const CLOCK_TOLERANCE: Duration = Duration::from_secs(5 * 60);
-
-/// Where a payload lies in history.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct BodyRef {
-    pub(crate) block: BlockId,
-    pub(crate) index: u32,
-    pub(crate) size: u32,
-}
 
 /// An event as records and history hold it. [`Identity`] explains the fields that it shares.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

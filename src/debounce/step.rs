@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::{Effects, Event, Note, Outcome};
+use super::{Base, Effects, Event, Note, Outcome, Place};
 use crate::event::{Text, stable_hash};
 use crate::store::{CommitId, PageId};
 use crate::time::Timestamp;
@@ -23,6 +23,11 @@ pub(crate) trait Lookup {
     /// For each event, a bit for every other event whose object holds its old values. An event whose
     /// body has left history is linked to nothing.
     fn follows(&mut self, events: &[&Event]) -> Result<Vec<u32>, Blocked>;
+
+    /// A whole body, if it is recent and at hand.
+    fn base(&mut self, _: Place) -> Option<Base> {
+        None
+    }
 }
 
 pub(super) struct Step<'a> {
@@ -69,8 +74,8 @@ impl<'a> Step<'a> {
         }
     }
 
-    /// Counts an event toward, or out of, the block that holds its body.
+    /// Counts an event toward, or out of, the blocks that its body needs.
     pub(super) fn pin(&mut self, event: &Event, by: i64) {
-        self.effects.pins.push((event.body.block, by));
+        self.effects.pins.extend(event.body.places().map(|place| (place.block, by)));
     }
 }

@@ -138,7 +138,8 @@ impl Engine {
     fn arrive(&self, arrival: Arrival) -> impl Future<Output = Result<Accepted, EngineError>> + use<> {
         let Arrival { object, identity, timing, destinations, payload } = arrival;
         self.change(object, payload.body.len(), move |change, bodies| {
-            change.arrive(&identity, timing, &destinations, bodies.put(&payload))
+            let body = bodies.put_after(change.base_for(&identity.event_type), &payload);
+            change.arrive(&identity, timing, &destinations, body)
         })
     }
 

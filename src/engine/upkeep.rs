@@ -65,7 +65,8 @@ async fn keep_trimming(engine: &Engine, partition: &dyn Partition) {
     let store = engine.store();
     loop {
         let bytes = engine.history_max() / store.partitions().len() as u64;
-        let allowance = Allowance { since: store.now() - engine.config().retention, bytes };
+        let retention = engine.config().retention;
+        let allowance = Allowance { since: store.now() - retention - history::base_reach(retention), bytes };
         if report("trim history", history::trim(partition, allowance).await) != Some(true) {
             sleep(TRIM_EVERY).await;
         }

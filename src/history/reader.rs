@@ -1,17 +1,20 @@
-//! Fetching payloads for deliveries. Events that arrive together come due together, so a block is
-//! unpacked once for all of them.
+//! Fetching payloads for deliveries. A block that this process has just written is still at hand. Any
+//! other is unpacked once for all its events, since those that arrive together come due together.
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use quick_cache::Weighter;
 use quick_cache::sync::{Cache, DefaultLifecycle};
 
-use super::Bodies;
-use crate::debounce::BodyRef;
+use super::{Bodies, BodyWriter};
+use crate::debounce::{Base, BodyRef, Place};
 use crate::event::Payload;
 use crate::store::{BlockId, Part, Partition, Result};
 
 const CACHE_BYTES: u64 = 32 << 20;
+/// A block with more would push out many others, and is left to be read when it is due.
+const LARGEST_REMEMBERED: usize = 4 << 20;
 
 type Key = (usize, BlockId);
 
@@ -61,7 +64,26 @@ impl BodyReader {
         partition: &dyn Partition,
         body: BodyRef,
     ) -> Result<Option<Payload>> {
-        Ok(self.block(index, partition, body.block).await?.get(body.index))
+        let bodies = self.block(index, partition, body.block).await?;
+        let bases = match body.base {
+            Some(base) => Some(self.block(index, partition, base.block).await?),
+            None => None,
+        };
+        bodies.payload(body.index, bases.as_deref())
+    }
+
+    /// A whole body, if its block is at hand.
+    pub(crate) fn base(&self, index: usize, place: Place) -> Option<Base> {
+        self.cache.get(&(index, place.block))?.base(place)
+    }
+
+    /// Keeps the bodies of a block that has been committed.
+    pub(crate) fn remember(&self, index: usize, written: &BodyWriter) {
+        if (1..=LARGEST_REMEMBERED).contains(&written.bytes().len())
+            && let Ok(bodies) = Bodies::from_raw(Bytes::copy_from_slice(written.bytes()))
+        {
+            self.cache.insert((index, written.block()), Arc::new(bodies));
+        }
     }
 
     /// Drops every copy, as after a purge.

@@ -46,10 +46,7 @@ fn cut(id: BlockId, bodies: &Bodies, keep: &Keep) -> Result<Block> {
     let mut writer = BlockWriter::default();
     writer.begin(id);
     for index in 0..bodies.count() {
-        match bodies.get(index).filter(|_| keep.bodies.contains(&index)) {
-            Some(payload) => drop(writer.bodies.put(&payload)),
-            None => writer.bodies.put_gone(),
-        }
+        writer.bodies.copy(bodies, keep.bodies.get(&index).copied());
     }
     keep.notes.iter().for_each(|object| writer.add(object));
     Ok(writer.end()?.unwrap_or(Block { id, ..Block::default() }))

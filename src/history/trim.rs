@@ -1,5 +1,7 @@
 //! Holding history to `retention` and `history_max`. What is pending or dead is never touched.
 
+use std::time::Duration;
+
 use super::{Keep, decode_notes, rewrite};
 use crate::debounce::{Entry, Lane, Record};
 use crate::store::{BlockId, BlockInfo, Order, Part, Partition, Result, Shelf};
@@ -8,6 +10,12 @@ use crate::time::Timestamp;
 const BLOCKS_AT_ONCE: usize = 256;
 /// Deleting holds up commits, so it goes in steps of about this size.
 const BYTES_AT_ONCE: u64 = 4 << 20;
+
+/// How much older than a body its base may be. History is kept this much longer, so that every body
+/// within `retention` can be read.
+pub(crate) fn base_reach(retention: Duration) -> Duration {
+    (retention / 10).min(Duration::from_mins(1))
+}
 
 /// What one partition's history may hold.
 #[derive(Clone, Copy, Debug)]
@@ -62,8 +70,9 @@ async fn shrink(partition: &dyn Partition, block: BlockInfo) -> Result<()> {
         match Record::decode(&stored.record) {
             Ok(record) if !record.lanes.iter().any(has_pages) => {
                 let events = record.lanes.iter().flat_map(Lane::loose).flat_map(Entry::events);
-                let here = events.map(|event| event.body).filter(|body| body.block == block.id);
-                let needed: Vec<_> = here.map(|body| body.index).collect();
+                let here =
+                    events.flat_map(|event| event.body.places()).filter(|place| place.block == block.id);
+                let needed: Vec<_> = here.map(|place| place.index).collect();
                 if !needed.is_empty() {
                     keep.part(notes, needed);
                 }

@@ -14,6 +14,8 @@ use crate::store::{self, BlockId, CommitId, Part, Partition};
 
 /// How many blocks' notes one request keeps at hand.
 const BLOCKS_KEPT: usize = 128;
+/// And how many blocks' bodies: enough for a body and its base.
+const BODIES_KEPT: usize = 2;
 
 /// Where a body lies. An event is known outside by its body's. Refs sort by time across partitions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -49,12 +51,13 @@ pub(super) type Notes = Arc<[ObjectNotes]>;
 pub(super) struct Reader<'a> {
     pub(super) operator: &'a Operator,
     notes: Cache<(usize, BlockId), Notes>,
-    bodies: Option<((usize, BlockId), Bodies)>,
+    /// The latest used last.
+    bodies: Vec<((usize, BlockId), Arc<Bodies>)>,
 }
 
 impl<'a> Reader<'a> {
     pub(super) fn new(operator: &'a Operator) -> Self {
-        Self { operator, notes: Cache::new(BLOCKS_KEPT), bodies: None }
+        Self { operator, notes: Cache::new(BLOCKS_KEPT), bodies: Vec::new() }
     }
 
     pub(super) async fn notes(&mut self, partition: usize, block: BlockId) -> Result<Notes> {
@@ -80,14 +83,28 @@ impl<'a> Reader<'a> {
 
     /// `None` if it has been trimmed or purged.
     pub(super) async fn payload(&mut self, at: Ref) -> Result<Option<Payload>> {
-        let key = (at.partition, at.block);
-        if self.bodies.as_ref().is_none_or(|(held, _)| *held != key) {
-            let packed =
-                self.operator.partition(at.partition)?.block_parts(&[at.block], Part::Bodies).await?;
-            let Some(packed) = packed.into_iter().flatten().next() else { return Ok(None) };
-            self.bodies = Some((key, self.operator.scan_step(move || Bodies::decode(&packed)).await??));
-        }
-        Ok(self.bodies.as_ref().and_then(|(_, bodies)| bodies.get(at.index)))
+        let bodies = self.bodies(at.partition, at.block).await?;
+        let bases = match bodies.base_block(at.index) {
+            Some(block) => Some(self.bodies(at.partition, block).await?),
+            None => None,
+        };
+        Ok(bodies.payload(at.index, bases.as_deref())?)
+    }
+
+    /// A block that is gone has none.
+    async fn bodies(&mut self, partition: usize, block: BlockId) -> Result<Arc<Bodies>> {
+        let held = self.bodies.extract_if(.., |(key, _)| *key == (partition, block)).next();
+        let bodies = match held {
+            Some((_, bodies)) => bodies,
+            None => {
+                let packed = self.operator.partition(partition)?.block_parts(&[block], Part::Bodies).await?;
+                let packed = packed.into_iter().flatten().next().unwrap_or_default();
+                Arc::new(self.operator.scan_step(move || Bodies::decode(&packed)).await??)
+            }
+        };
+        self.bodies.drain(..self.bodies.len().saturating_sub(BODIES_KEPT - 1));
+        self.bodies.push(((partition, block), Arc::clone(&bodies)));
+        Ok(bodies)
     }
 }
 

@@ -8,6 +8,7 @@ mod dashboard;
 mod demo;
 mod deployment;
 mod dispatch;
+mod edited_bodies;
 mod faults;
 mod first_steps;
 mod identity;

@@ -48,8 +48,10 @@ fn settled() -> Event {
     Event::raw("generic", event.to_string())
 }
 
+/// Long enough that the second is stored as edits to the first.
 fn plan_change(version: u64, previous: Value) -> Event {
-    let object = json!({"id": "sub_1", "object": "subscription", "version": version, "plan": version.min(2)});
+    let object = json!({"id": "sub_1", "object": "subscription", "version": version, "plan": version.min(2),
+        "terms": "Renews each month. ".repeat(100)});
     Event::stripe_change("customer.subscription.updated", 1, object, previous)
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
 
-use crate::debounce::{Blocked, BodyRef, Change, Effects, Entry, Event, Lookup, Page, Record};
+use crate::debounce::{Base, Blocked, BodyRef, Change, Effects, Entry, Event, Lookup, Page, Place, Record};
 use crate::event::Text;
 use crate::store::{BlockId, CommitId, PageId};
 use crate::time::Timestamp;
@@ -78,6 +78,12 @@ impl Lookup for Shelf<'_> {
         };
         Ok((0..bodies.len()).map(links).collect())
     }
+
+    fn base(&mut self, place: Place) -> Option<Base> {
+        let is_safe = self.rig.pins.contains_key(&place.block) && self.rig.blocks.contains_key(&place.block);
+        assert!(is_safe, "trimming could take this base");
+        Some(Base { place, body: Bytes::new() })
+    }
 }
 
 impl Rig {
@@ -94,7 +100,8 @@ impl Rig {
     }
 
     pub(super) fn body(&self, at: BodyRef) -> Option<&Body> {
-        self.blocks.get(&at.block)?.get(at.index as usize)
+        let is_whole = at.places().all(|place| self.blocks.contains_key(&place.block));
+        self.blocks.get(&at.block)?.get(at.index as usize).filter(|_| is_whole)
     }
 
     /// Puts a body in the next commit's block.
@@ -102,7 +109,13 @@ impl Rig {
         let block = CommitId(self.commits + 1);
         let bodies = self.blocks.entry(block).or_default();
         bodies.push(body);
-        BodyRef { block, index: bodies.len() as u32 - 1, size: 100 }
+        BodyRef { block, index: bodies.len() as u32 - 1, size: 100, base: None }
+    }
+
+    /// The same, as edits to an earlier body if the record offers one.
+    pub(super) fn keep_edited(&mut self, event_type: &str, body: Body) -> BodyRef {
+        let (base, ..) = self.attempt(|change| Ok(change.base_for(event_type))).expect("nothing is damaged");
+        BodyRef { base: base.map(|base| base.place), ..self.keep(body) }
     }
 
     /// Deletes all history that is not pinned.
@@ -198,8 +211,9 @@ impl Rig {
             assert_eq!((indexed.pending, indexed.dead), (pending.len() as u64, dead.len() as u64));
             assert_eq!(indexed.first_death, dead.iter().map(|letter| letter.due).min());
             assert_eq!(indexed.due.is_some(), lane.run.is_none() && !pending.is_empty());
-            for event in pending.iter().chain(&dead).flat_map(Entry::events) {
-                *pins.entry(event.body.block).or_default() += 1;
+            let events = pending.iter().chain(&dead).flat_map(Entry::events);
+            for place in events.flat_map(|event| event.body.places()) {
+                *pins.entry(place.block).or_default() += 1;
             }
         }
         let is_known = |name: &Text| record.lane(name).is_some() || self.lane(name) == Indexed::default();

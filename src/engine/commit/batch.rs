@@ -213,7 +213,15 @@ impl Committer {
         config: &Config,
         loaded: &mut Loaded,
     ) -> Result<(Option<Vec<u8>>, Effects), Blocked> {
-        let mut lookup = ObjectLookup { object: &pending.object, config, memory: &self.memory, loaded };
+        let mut lookup = ObjectLookup {
+            object: &pending.object,
+            config,
+            now,
+            partition: self.index,
+            memory: &self.memory,
+            bodies: &self.shared.bodies,
+            loaded,
+        };
         let bodies = &mut self.writer.bodies;
         let savepoint = bodies.savepoint();
         let apply = || {
@@ -274,6 +282,9 @@ impl Committer {
 
     fn settle(&mut self, mut commit: Commit, batch: &mut Batch) {
         self.scheduler.observe(&commit);
+        if commit.block.is_some() {
+            self.shared.bodies.remember(self.index, &self.writer.bodies);
+        }
         for mut pending in batch.take() {
             match pending.fate {
                 Fate::Deferred => {

@@ -7,11 +7,12 @@ use foldhash::{HashMap, HashSet};
 
 use super::memory::Memory;
 use crate::config::Config;
-use crate::debounce::{Blocked, Event, Lookup};
+use crate::debounce::{Base, Blocked, Event, Lookup, Place};
 use crate::engine::shared::Shared;
 use crate::event::ObjectName;
-use crate::history::Bodies;
+use crate::history::{self, Bodies, BodyReader};
 use crate::store::{self, BlockId, PageId, Partition, StoreError};
+use crate::time::Timestamp;
 
 /// What one commit has had to load. It is held here, as a cache may drop it before it is used.
 #[derive(Default)]
@@ -53,7 +54,10 @@ impl Loaded {
 pub(super) struct ObjectLookup<'a> {
     pub(super) object: &'a ObjectName,
     pub(super) config: &'a Config,
+    pub(super) now: Timestamp,
+    pub(super) partition: usize,
     pub(super) memory: &'a Memory,
+    pub(super) bodies: &'a BodyReader,
     pub(super) loaded: &'a mut Loaded,
 }
 
@@ -77,13 +81,21 @@ impl Lookup for ObjectLookup<'_> {
             return Ok(vec![0; events.len()]);
         };
         let Loaded { blocks, wanted_blocks, .. } = &mut *self.loaded;
-        let absent =
-            || events.iter().map(|event| event.body.block).filter(|block| !blocks.contains_key(block));
+        let places = || events.iter().flat_map(|event| event.body.places());
+        let absent = || places().map(|place| place.block).filter(|block| !blocks.contains_key(block));
         if absent().next().is_some() {
             wanted_blocks.extend(absent());
             return Err(Blocked::NotLoaded);
         }
-        let payload = |event: &&Event| blocks.get(&event.body.block)?.get(event.body.index);
+        let payload = |&&Event { body, .. }| {
+            let bases = body.base.and_then(|base| blocks.get(&base.block));
+            blocks.get(&body.block)?.payload(body.index, bases.map(Arc::as_ref)).ok()?
+        };
         Ok(source.follows(&events.iter().map(|event| payload(event).unwrap_or_default()).collect::<Vec<_>>()))
+    }
+
+    fn base(&mut self, place: Place) -> Option<Base> {
+        let is_recent = self.now.since(place.block.time()) <= history::base_reach(self.config.retention);
+        is_recent.then(|| self.bodies.base(self.partition, place))?
     }
 }

@@ -155,7 +155,9 @@ impl Traffic {
 
 fn body_of(Item { object, number, is_fact }: Item) -> String {
     let (kind, created) = (if is_fact { "paid" } else { "updated" }, 1_700_000_000 + number);
-    let filler = format!("{:x}", number.wrapping_mul(0x9e37_79b9_7f4a_7c15)).repeat(20);
+    // Most objects' events are alike, and so are stored as edits.
+    let seed = if object % 4 == 0 { number } else { object };
+    let filler = format!("{:016x}", seed.wrapping_mul(0x9e37_79b9_7f4a_7c15)).repeat(30);
     format!(
         r#"{{"id":"e{number}","type":"item.{kind}","created":{created},"data":{{"object":{{"id":"o{object}","number":{number},"filler":"{filler}"}}}}}}"#
     )

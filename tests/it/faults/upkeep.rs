@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use rusqlite::Connection;
 use serde_json::json;
 
 use crate::support::redis::Redis;
@@ -15,21 +14,6 @@ on_both_stores!(
     everything_but_a_dead_letter_goes_after_retention,
     a_backup_taken_while_running_restores_what_was_pending_and_the_order_memory,
 );
-
-fn database(app: &TestApp) -> Connection {
-    Connection::open(app.path("data/trailhook.db")).unwrap()
-}
-
-/// How many records there are, and the bytes of all payloads, as the store itself shows them.
-fn contents(app: &TestApp) -> (usize, usize) {
-    let Some(redis) = &app.redis else {
-        let query = "SELECT (SELECT count(*) FROM records), (SELECT total(length(bodies)) FROM blocks)";
-        let read = |row: &rusqlite::Row| Ok((row.get::<_, u32>(0)? as usize, row.get::<_, f64>(1)? as usize));
-        return database(app).query_row(query, [], read).unwrap();
-    };
-    let keys = |kind| redis.run::<Vec<String>>(&format!("KEYS *:{kind}:*"));
-    (keys("record").len(), keys("block").iter().map(|key| redis.run::<usize>(&format!("STRLEN {key}"))).sum())
-}
 
 /// About 50 kB, however it is compressed.
 fn bulky(event_type: &str, id: u64) -> Event {
@@ -52,7 +36,7 @@ async fn history_stays_within_its_limit_and_spares_what_is_pending(store: Store)
         app.send(&bulky("item.updated", id)).await;
     }
     app.receiver.wait_for(101).await;
-    eventually("history to be trimmed", || (500_000..1_200_000).contains(&contents(&app).1).then_some(()))
+    eventually("history to be trimmed", || (500_000..1_200_000).contains(&app.contents().1).then_some(()))
         .await;
     gate.open();
     app.receiver
@@ -70,7 +54,7 @@ async fn everything_but_a_dead_letter_goes_after_retention(store: Store) {
         app.send(&bulky("item.updated", id)).await;
     }
     app.receiver.wait_for(11).await;
-    let only_one_is_left = || matches!(contents(&app), (1, 40_000..80_000)).then_some(());
+    let only_one_is_left = || matches!(app.contents(), (1, 40_000..80_000)).then_some(());
     eventually("the delivered objects to expire", only_one_is_left).await;
     tokio::time::sleep(Duration::from_secs(2)).await;
     assert!(only_one_is_left().is_some());
@@ -95,7 +79,7 @@ async fn a_backup_taken_while_running_restores_what_was_pending_and_the_order_me
         empty.url()
     } else {
         std::fs::create_dir(app.path("restored")).unwrap();
-        database(&app).execute("VACUUM INTO ?", [app.path("restored/trailhook.db").to_str()]).unwrap();
+        app.database().execute("VACUUM INTO ?", [app.path("restored/trailhook.db").to_str()]).unwrap();
         "restored".to_owned()
     };
     app.edit_config(&format!("store = '{location}'"));

@@ -2,6 +2,7 @@
 
 mod admin;
 mod app;
+mod contents;
 pub(crate) mod nats;
 pub(crate) mod nats_operator;
 mod node;

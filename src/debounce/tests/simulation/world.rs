@@ -150,7 +150,10 @@ impl World {
     fn ordinary_input(&mut self) -> Option<Input> {
         if !self.happens(self.habits.claims) {
             let sent = self.arrivals.pop_front()?;
-            let body = self.rig.keep(sent.body.clone());
+            let body = match self.rng.bool() {
+                true => self.rig.keep_edited(&sent.identity.event_type, sent.body.clone()),
+                false => self.rig.keep(sent.body.clone()),
+            };
             return Some(Input::Arrive(sent, body));
         }
         let until = self.rig.now + LEASE;

@@ -114,8 +114,10 @@ impl Ledger {
         }
         let may_be_outdated = |owed: &&Owed| {
             let event = &owed.live[0];
-            let outdates =
-                |d: &Rc<Known>| event.is_undone_by(d) || (event.shares_key(d) && !d.is_older(event));
+            let is_snapshot = event.sent.identity.snapshot && !event.is_batched();
+            let overwrites =
+                |d: &Known| event.shares_key(d) || (is_snapshot && event.subject() == d.subject());
+            let outdates = |d: &Rc<Known>| event.is_undone_by(d) || (overwrites(d) && !d.is_older(event));
             !force && self.delivered.iter().any(outdates)
         };
         let excused = self.dead.iter().filter(may_be_outdated).count();
