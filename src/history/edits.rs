@@ -11,6 +11,8 @@ use memchr::memmem;
 /// This many equal bytes show that both bodies are in step again. Fewer would match in the wrong one of a
 /// list's items.
 const ANCHOR: usize = 64;
+/// The start of an anchor that is looked for. A search for all of it takes longer to prepare than to run.
+const SEARCHED: usize = 16;
 const FIRST_PROBE: usize = 8;
 /// With an edit more often than this, in bytes, plain compression does as well for less.
 const DENSEST: usize = 128;
@@ -52,12 +54,11 @@ pub(super) fn apply(mut base: &[u8], mut edits: &[u8]) -> Option<Vec<u8>> {
 /// Where the next long stretch that both have begins, in each. Probes lie further and further apart, so
 /// the search takes time in proportion to the distance.
 fn next_in_step(old: &[u8], new: &[u8], farthest: usize) -> Option<(usize, usize)> {
-    let probes = std::iter::successors(Some(FIRST_PROBE), |probe| Some(probe + probe / 2));
+    let probes = std::iter::successors(Some(FIRST_PROBE), |probe| Some(2 * probe));
     probes.take_while(|&probe| probe <= farthest).find_map(|probe| {
         let near = &old[..old.len().min(4 * (probe + ANCHOR))];
         let anchor = new.get(probe..probe + ANCHOR)?;
-        // A search for all of it would take longer to prepare than to run.
-        let found = memmem::find_iter(near, &anchor[..4]).find(|&at| near[at..].starts_with(anchor))?;
+        let found = memmem::find_iter(near, &anchor[..SEARCHED]).find(|&at| near[at..].starts_with(anchor))?;
         let before = old[..found].iter().rev().zip(new[..probe].iter().rev());
         let equal = before.take_while(|(old, new)| old == new).count();
         Some((found - equal, probe - equal))
