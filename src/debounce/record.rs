@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::seen::Seen;
-use super::{Blocked, Lane};
+use super::{Blocked, Entry, Lane};
 use crate::event::Text;
 use crate::store::BlockId;
 use crate::time::Timestamp;
@@ -32,6 +32,13 @@ impl Record {
 
     pub(crate) fn lane(&self, destination: &str) -> Option<&Lane> {
         self.lanes.iter().find(|lane| lane.destination == destination)
+    }
+
+    /// The bodies in `block` that its deliveries need, leaving out those that lie in pages.
+    pub(crate) fn bodies_needed_in(&self, block: BlockId) -> impl Iterator<Item = u32> {
+        let events = self.lanes.iter().flat_map(Lane::loose).flat_map(Entry::events);
+        let places = events.flat_map(|event| event.body.places());
+        places.filter(move |place| place.block == block).map(|place| place.index)
     }
 
     /// When the first of its leases ends.

@@ -10,6 +10,7 @@ use super::Engine;
 use crate::debounce::Record;
 use crate::history::{self, Allowance};
 use crate::store::{self, Partition};
+use crate::time::Timestamp;
 
 /// A collection whose revision rises with each purge.
 const PURGES: &str = "purges";
@@ -61,12 +62,17 @@ impl Engine {
     }
 }
 
+/// The same for history and records, since only a record can tell that a replay is outdated.
+fn kept_since(engine: &Engine) -> Timestamp {
+    let retention = engine.config().retention;
+    engine.store().now() - retention - history::base_reach(retention)
+}
+
 async fn keep_trimming(engine: &Engine, partition: &dyn Partition) {
     let store = engine.store();
     loop {
         let bytes = engine.history_max() / store.partitions().len() as u64;
-        let retention = engine.config().retention;
-        let allowance = Allowance { since: store.now() - retention - history::base_reach(retention), bytes };
+        let allowance = Allowance { since: kept_since(engine), bytes };
         if report("trim history", history::trim(partition, allowance).await) != Some(true) {
             sleep(TRIM_EVERY).await;
         }
@@ -90,7 +96,7 @@ async fn expire_records(engine: &Engine, partition: &dyn Partition) -> Result<()
         let names = partition.names("", after.as_ref(), RECORDS_AT_ONCE).await?;
         let Some(last) = names.last() else { return Ok(()) };
         after = Some(last.clone());
-        let cutoff = engine.store().now() - engine.config().retention;
+        let cutoff = kept_since(engine);
         let records = partition.records(&names).await?;
         let expired = names.into_iter().zip(records).filter(|(_, stored)| {
             let record = stored.as_ref().and_then(|stored| Record::decode(&stored.record).ok());

@@ -40,15 +40,15 @@ pub(super) fn write(base: &[u8], body: &[u8], out: &mut Vec<u8>) -> bool {
 
 /// `None` if the edits do not fit the base. The result is never longer than both together.
 pub(super) fn apply(mut base: &[u8], mut edits: &[u8]) -> Option<Vec<u8>> {
-    let mut body = Vec::with_capacity(base.len() + edits.len());
+    let mut pieces = Vec::new();
     while !edits.is_empty() {
         let mut count = || Some(u32::from_le_bytes(*edits.split_off(..4)?.first_chunk()?) as usize);
         let (inserted, skipped, copied) = (count()?, count()?, count()?);
-        body.extend_from_slice(edits.split_off(..inserted)?);
+        pieces.push(edits.split_off(..inserted)?);
         base.split_off(..skipped)?;
-        body.extend_from_slice(base.split_off(..copied)?);
+        pieces.push(base.split_off(..copied)?);
     }
-    Some(body)
+    Some(pieces.concat())
 }
 
 /// Where the next long stretch that both have begins, in each. Probes lie further and further apart, so
@@ -58,7 +58,8 @@ fn next_in_step(old: &[u8], new: &[u8], farthest: usize) -> Option<(usize, usize
     probes.take_while(|&probe| probe <= farthest).find_map(|probe| {
         let near = &old[..old.len().min(4 * (probe + ANCHOR))];
         let anchor = new.get(probe..probe + ANCHOR)?;
-        let found = memmem::find_iter(near, &anchor[..SEARCHED]).find(|&at| near[at..].starts_with(anchor))?;
+        let found =
+            memmem::find_iter(near, &anchor[..SEARCHED]).find(|&at| near[at..].starts_with(anchor))?;
         let before = old[..found].iter().rev().zip(new[..probe].iter().rev());
         let equal = before.take_while(|(old, new)| old == new).count();
         Some((found - equal, probe - equal))

@@ -2,6 +2,7 @@
 //! other is unpacked once for all its events, since those that arrive together come due together.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use bytes::Bytes;
 use quick_cache::Weighter;
@@ -29,12 +30,14 @@ impl Weighter<Key, Arc<Bodies>> for BySize {
 
 pub(crate) struct BodyReader {
     cache: Cache<Key, Arc<Bodies>, BySize, foldhash::fast::RandomState>,
+    clearings: AtomicU64,
 }
 
 impl BodyReader {
     pub(crate) fn new() -> Self {
         let options = crate::cache::favouring_recent(CACHE_BYTES, 64 << 10);
-        Self { cache: Cache::with_options(options, BySize, Default::default(), DefaultLifecycle::default()) }
+        let cache = Cache::with_options(options, BySize, Default::default(), DefaultLifecycle::default());
+        Self { cache, clearings: AtomicU64::new(0) }
     }
 
     /// A block's bodies, through a handle on the partition with this index. A block that is gone has none.
@@ -77,17 +80,47 @@ impl BodyReader {
         self.cache.get(&(index, place.block))?.base(place)
     }
 
-    /// Keeps the bodies of a block that has been committed.
-    pub(crate) fn remember(&self, index: usize, written: &BodyWriter) {
+    /// How often it has been cleared.
+    pub(crate) fn clearings(&self) -> u64 {
+        self.clearings.load(SeqCst)
+    }
+
+    /// Keeps the bodies of a block that has been committed, unless a purge may have reached the block
+    /// already. `clearings` is from before the commit.
+    pub(crate) fn remember(&self, index: usize, written: &BodyWriter, clearings: u64) {
         if (1..=LARGEST_REMEMBERED).contains(&written.bytes().len())
             && let Ok(bodies) = Bodies::from_raw(Bytes::copy_from_slice(written.bytes()))
         {
             self.cache.insert((index, written.block()), Arc::new(bodies));
+            if self.clearings() != clearings {
+                self.cache.remove(&(index, written.block()));
+            }
         }
     }
 
     /// Drops every copy, as after a purge.
     pub(crate) fn clear(&self) {
+        self.clearings.fetch_add(1, SeqCst);
         self.cache.clear();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::CommitId;
+
+    #[test]
+    fn a_block_whose_commit_a_purge_overtook_is_not_remembered() {
+        let (reader, mut written) = (BodyReader::new(), BodyWriter::default());
+        written.begin(CommitId(1));
+        written.put(&Payload::default());
+        let is_at_hand = || reader.base(0, Place { block: CommitId(1), index: 0 }).is_some();
+        let before = reader.clearings();
+        reader.remember(0, &written, before);
+        assert!(is_at_hand());
+        reader.clear();
+        reader.remember(0, &written, before);
+        assert!(!is_at_hand());
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Keep, decode_notes, rewrite};
-use crate::debounce::{Entry, Lane, Record};
+use crate::debounce::{Lane, Record};
 use crate::store::{BlockId, BlockInfo, Order, Part, Partition, Result, Shelf};
 use crate::time::Timestamp;
 
@@ -69,10 +69,7 @@ async fn shrink(partition: &dyn Partition, block: BlockInfo) -> Result<()> {
         let Some(stored) = stored else { continue };
         match Record::decode(&stored.record) {
             Ok(record) if !record.lanes.iter().any(has_pages) => {
-                let events = record.lanes.iter().flat_map(Lane::loose).flat_map(Entry::events);
-                let here =
-                    events.flat_map(|event| event.body.places()).filter(|place| place.block == block.id);
-                let needed: Vec<_> = here.map(|place| place.index).collect();
+                let needed: Vec<_> = record.bodies_needed_in(block.id).collect();
                 if !needed.is_empty() {
                     keep.part(notes, needed);
                 }

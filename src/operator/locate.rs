@@ -52,9 +52,7 @@ impl Operator {
         found.truncate(MOST_NAMESAKES + 1);
         Some(found).filter(|found| !found.is_empty()).ok_or_else(|| {
             let retention = humantime::format_duration(self.engine.config().retention);
-            Error::NotFound(format!(
-                "no object or event has the id `{id}`; history goes back at most {retention}"
-            ))
+            Error::NotFound(format!("no object or event has the id `{id}`; `retention` is {retention}"))
         })
     }
 

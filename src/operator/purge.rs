@@ -3,6 +3,7 @@
 //! Records go first, so that nothing more is delivered or written. Then every block is searched by the
 //! names in its notes, which needs no record, so a purge that was cut short is finished by repeating it.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
@@ -12,7 +13,7 @@ use super::blocks::Reader;
 use super::locate::{MOST_NAMESAKES, Selector, ambiguous, as_name};
 use super::view::{PurgeRequest, Purged};
 use super::{Error, Operator, Result, records};
-use crate::debounce::{Lane, Note};
+use crate::debounce::{BodyRef, Lane, Note};
 use crate::engine::EngineError;
 use crate::event::ObjectName;
 use crate::history::{self, Keep, ObjectNotes};
@@ -160,14 +161,19 @@ impl Purge<'_> {
         notes: &[ObjectNotes],
     ) -> Result<bool> {
         let (mut keep, mut kept, mut events) = (Keep::default(), 0, 0);
+        let taken = notes.iter().map(|notes| &notes.object).filter(|object| self.selector.takes(object));
+        let living = self.operator.records_of(taken).await?;
         for object in notes {
             let mut object = object.clone();
             if self.selector.takes(&object.object) {
                 // An event that began a new record during the purge was acknowledged, and must still run.
-                let is_new = |note: &Note| note.event() >= self.began;
-                let lives =
-                    object.notes.iter().any(is_new) && self.operator.record(&object.object).await?.is_some();
-                let erased = object.notes.extract_if(.., |note| !(lives && is_new(note)));
+                // It may bear an earlier time, if its commit was under way as the purge began.
+                let record = living.get(&object.object);
+                let needed: BTreeSet<_> =
+                    record.iter().flat_map(|it| it.bodies_needed_in(block.id)).collect();
+                let is_needed = |body: BodyRef| body.block == block.id && needed.contains(&body.index);
+                let is_new = |note: &Note| note.event() >= self.began || note.body().is_some_and(is_needed);
+                let erased = object.notes.extract_if(.., |note| !(record.is_some() && is_new(note)));
                 events += erased.filter(|note| matches!(note, Note::Arrived { .. })).count() as u64;
             }
             if !object.notes.is_empty() {

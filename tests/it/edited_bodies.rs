@@ -95,6 +95,20 @@ async fn a_chain_and_its_old_values_are_read_from_edited_bodies_after_a_restart(
     assert_eq!(data["previous_attributes"], json!({"status": "trialing"}));
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn a_burst_whose_first_commit_a_purge_just_missed_still_runs() {
+    let app = waiting(Store::Redis).config("sources.generic.tenant = '{header:X-Account}'").start().await;
+    let events: Vec<_> = burst("a", 2).into_iter().map(|event| event.header("x-account", "acme")).collect();
+    app.send_all(&events).await;
+    // The purge lists no record, as if these commits had landed just after it looked.
+    let redis = app.redis.as_ref().unwrap();
+    redis.run::<()>(&format!("DEL {}", redis.run::<Vec<String>>("KEYS *:names").join(" ")));
+    let admin = app.admin(0).await;
+    assert_eq!(admin.post("/api/purge", json!({"tenant": "acme"})).await["objects"], 0);
+    admin.run(&["flush"]);
+    assert_eq!(app.exactly(1).await[0].body, events[1].body);
+}
+
 async fn purging_one_object_leaves_the_edited_bodies_beside_it(store: Store) {
     let app = waiting(store).start().await;
     let bursts: Vec<_> = (0..8).map(|id| burst(&format!("o{id}"), 4)).collect();

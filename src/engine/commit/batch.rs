@@ -124,7 +124,7 @@ fn refuse_growth(objects: &mut [Pending]) -> bool {
 impl Committer {
     /// Commits the batch and answers its requests. What another process has reserved stays in it.
     pub(super) async fn commit(&mut self, batch: &mut Batch) -> store::Result<()> {
-        let mut loaded = Loaded::default();
+        let (mut loaded, clearings) = (Loaded::default(), self.shared.bodies.clearings());
         self.recall(&mut batch.objects);
         let commit = loop {
             self.read_records(&mut batch.objects).await?;
@@ -136,6 +136,9 @@ impl Committer {
                 Err(error) => return Err(error),
             }
         };
+        if commit.block.is_some() {
+            self.shared.bodies.remember(self.index, &self.writer.bodies, clearings);
+        }
         self.settle(commit, batch);
         Ok(())
     }
@@ -282,9 +285,6 @@ impl Committer {
 
     fn settle(&mut self, mut commit: Commit, batch: &mut Batch) {
         self.scheduler.observe(&commit);
-        if commit.block.is_some() {
-            self.shared.bodies.remember(self.index, &self.writer.bodies);
-        }
         for mut pending in batch.take() {
             match pending.fate {
                 Fate::Deferred => {
