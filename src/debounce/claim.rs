@@ -73,6 +73,16 @@ impl Change<'_> {
         run.filter(|run| run.sequence == sequence).map(|run| run.lease.until = until).is_some()
     }
 
+    /// Puts a run that never started back where it was in line.
+    pub(crate) fn give_back(&mut self, destination: &str, sequence: u64) {
+        if let Some(lane) = self.record.lane_mut(destination)
+            && let Some(run) = lane.run.take_if(|run| run.sequence == sequence)
+        {
+            let due = run.entry.due;
+            lane.put_back(run.entry, due, &mut self.step);
+        }
+    }
+
     /// Puts the runs that `is_lost` picks back in line. That costs them no attempt.
     pub(crate) fn recover(&mut self, is_lost: impl Fn(&Text, &Run) -> bool) {
         for lane in &mut self.record.lanes {

@@ -100,6 +100,11 @@ impl Shared {
         }
     }
 
+    /// Whether runs may start at a destination, as they may not while it is paused or the process drains.
+    pub(super) fn is_open(&self, family: &str) -> bool {
+        self.claiming.load(Ordering::SeqCst) && !self.paused.load().contains(family)
+    }
+
     /// Call after a change to what may be claimed.
     pub(super) fn reschedule(&self) {
         self.epoch.fetch_add(1, Ordering::SeqCst);

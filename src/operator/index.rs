@@ -85,7 +85,7 @@ impl Operator {
         Ok(all.into_iter().take(search.limit).collect())
     }
 
-    /// The objects with a run in progress, by name. All nodes' `concurrency` bounds their number.
+    /// The objects with a run in progress, by name. Their number is within a few times all nodes' `concurrency`.
     pub(super) async fn running(&self) -> Result<Vec<(ObjectName, Record)>> {
         let partitions = self.engine.store().partitions().iter();
         let found = try_join_all(partitions.map(|partition| running_in(&**partition))).await?;

@@ -112,3 +112,19 @@ fn a_dead_letter_keeps_the_start_of_its_last_failure() {
     let failure = scene.rig.dead_letters(APP)[0].failure().cloned().unwrap();
     assert_eq!((failure.status, failure.detail), (Some(500), "€".repeat(66).into()));
 }
+
+#[test]
+fn a_run_that_is_given_back_keeps_its_place_and_yields_to_a_newer_snapshot() {
+    let mut scene = Scene::with([update("a", 1)]);
+    let first = scene.at(5000).claim().unwrap();
+    scene.apply(|change| change.give_back(APP, first.sequence));
+    assert_eq!(scene.due(), Some(1000));
+
+    let second = scene.claim().unwrap();
+    assert_eq!((second.attempt, second.delivery), (1, first.delivery));
+    scene.apply(|change| change.give_back(APP, first.sequence));
+    assert_eq!(scene.due(), None, "an earlier holder gave back a later run");
+    scene.send(update("b", 2));
+    scene.apply(|change| change.give_back(APP, second.sequence));
+    assert_eq!((scene.outcome("a"), scene.drain()), ("Superseded by b (Time)".into(), "b".into()));
+}

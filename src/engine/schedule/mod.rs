@@ -3,6 +3,7 @@
 //! The store's due index is the truth. What is kept here only says when and where to look in it, and
 //! is renewed by polling, so looking too early, twice or in vain is harmless.
 
+mod ahead;
 mod breaker;
 mod gate;
 mod pace;
@@ -59,7 +60,7 @@ impl Scheduler {
         Self { shared, families, epoch: 0, next_poll: Instant::now(), set_aside }
     }
 
-    /// Requests that claim what is due, as far as there are free slots.
+    /// Requests that claim what is due, as far as the gates allow.
     pub(super) async fn claim_due(&mut self, partition: &dyn Partition) -> store::Result<Vec<Request>> {
         let mut requests = Vec::new();
         self.follow_changes();
@@ -128,9 +129,8 @@ impl Scheduler {
         if std::mem::replace(&mut self.epoch, epoch) == epoch {
             return;
         }
-        let (live, paused) = (self.shared.live.load(), self.shared.paused.load());
-        let claiming = self.shared.claiming.load(Ordering::SeqCst);
-        let open = live.outlets.iter().filter(|(name, _)| claiming && !paused.contains(*name));
+        let live = self.shared.live.load();
+        let open = live.outlets.iter().filter(|(name, _)| self.shared.is_open(name));
         let fresh = |outlet: &Arc<GatedOutlet>| Family {
             outlet: outlet.clone(),
             turns: Turns::default(),

@@ -1,7 +1,7 @@
 //! The apalis worker, over a backend that hands it our claims.
 //!
 //! The store's due index is the delayed job queue. Concurrency is limited before a claim and not by a
-//! layer, since a claimed job must not wait under its lease.
+//! layer, since a backlog must not wait under leases.
 
 use std::task::{Context, Poll};
 

@@ -1,7 +1,6 @@
 //! One run at a time across all processes, under a leased lock in the store.
 
 use std::future::Future;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
@@ -42,8 +41,7 @@ struct Lock<'a> {
 impl Lock<'_> {
     /// The wait can be as long as another's run, so a drain or a pause that begins meanwhile ends it.
     async fn acquire(&self) -> Option<Instant> {
-        let shared = self.engine.shared();
-        while shared.claiming.load(Ordering::SeqCst) && !shared.paused.load().contains(self.destination) {
+        while self.engine.shared().is_open(self.destination) {
             let asked = Instant::now();
             if matches!(self.take().await, Ok(true)) {
                 return Some(asked);

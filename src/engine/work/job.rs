@@ -14,7 +14,7 @@ use crate::debounce::{Claim, Ending, Finished, Report};
 use crate::destination::{Attempt, Verdict};
 use crate::engine::schedule::Slot;
 use crate::engine::shared::{GatedOutlet, Shared};
-use crate::engine::{Death, Engine, EngineError};
+use crate::engine::{Death, Engine, EngineError, queues};
 use crate::event::{ObjectName, Origin, Payload, Text};
 use crate::sync::lock;
 use crate::time::Timestamp;
@@ -50,7 +50,8 @@ type Notice = (Text, (Text, Payload));
 
 impl Job {
     /// Passes a committed claim to the workers.
-    pub(in crate::engine) fn hand_over(self, shared: &Shared) {
+    pub(in crate::engine) fn hand_over(mut self, shared: &Shared) {
+        self.slot.join_line();
         lock(&shared.running).insert((self.object.clone(), self.claim.sequence));
         let _ = shared.jobs.send(self);
     }
@@ -61,9 +62,9 @@ impl Job {
         let _running = DropGuard::new((self.object.clone(), self.claim.sequence), |run| {
             lock(&engine.shared().running).remove(&run);
         });
-        let started = Instant::now();
         let held = Held { since: self.leased.into(), length: self.lease };
-        let ran = held.around(self.try_once(&engine, &cancel), || self.renew(&engine), &cancel).await;
+        let turn = held.around(self.in_turn(&engine, &cancel), || self.renew(&engine), &cancel).await;
+        let Some((started, ran)) = turn else { return self.give_back(&engine).await };
         let took = started.elapsed();
         let now = engine.store().now();
         engine.stats().run.observe(took);
@@ -90,6 +91,27 @@ impl Job {
             recorded = record(&engine, &object, &lane, &report, &sent, &notices).await;
         }
         drop(tracked);
+    }
+
+    /// Also gives when it started. `None` if it was claimed ahead, and is not to start after all.
+    async fn in_turn(&self, engine: &Engine, cancel: &CancellationToken) -> Option<(Instant, Ran)> {
+        let (shared, family) = (engine.shared(), queues::family_of(&self.lane));
+        let is_current =
+            || shared.live.load().outlets.get(family).is_some_and(|it| Arc::ptr_eq(it, &self.outlet));
+        let is_wanted = || shared.is_open(family) && is_current();
+        self.slot.wait_in_line(is_wanted).await.then_some(())?;
+        Some((Instant::now(), self.try_once(engine, cancel).await))
+    }
+
+    /// If the store cannot take this, the end of the lease does the same.
+    async fn give_back(self, engine: &Engine) {
+        let (lane, sequence) = (self.lane, self.claim.sequence);
+        let given = engine.change(self.object, 0, move |change, _| {
+            change.give_back(&lane, sequence);
+            Ok(())
+        });
+        drop(self.slot);
+        let _ = given.await;
     }
 
     async fn try_once(&self, engine: &Engine, cancel: &CancellationToken) -> Ran {

@@ -1,5 +1,6 @@
 //! Rates, fair turns and the 429 rule. Times are bounded from below only.
 
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
@@ -12,6 +13,7 @@ on_both_stores!(
     tenant_rate_slows_only_the_tenant_that_reaches_it,
     tenant_concurrency_leaves_slots_for_other_tenants,
     a_tenant_with_a_backlog_takes_turns_with_the_others,
+    a_quick_destination_that_stalls_holds_only_its_slots,
     a_429_holds_only_its_tenant_and_uses_no_attempt,
 );
 
@@ -79,6 +81,32 @@ async fn a_tenant_with_a_backlog_takes_turns_with_the_others(store: Store) {
     gate.open();
     let first = &app.receiver.wait_for(210).await[..17];
     assert_eq!([count_of("globex", first), count_of("initech", first)], [5, 5]);
+}
+
+/// Where the machine is quick enough, runs have been claimed ahead by the time of the stall.
+async fn a_quick_destination_that_stalls_holds_only_its_slots(store: Store) {
+    const OBJECTS: usize = 1_500;
+    const ANSWERED: usize = 1_000;
+    let app = limited(store, "concurrency = 32, timeout = '10m'").await;
+    let (admin, gate, mut count) = (app.admin(0).await, Gate::default(), 0);
+    let stall = gate.clone();
+    app.receiver.answer_with(move |_| {
+        count += 1;
+        if count > ANSWERED { Answer::ok().behind(&stall) } else { Answer::ok() }
+    });
+    admin.run(&["pause", "app"]);
+    send_objects(&app, "acme", 0..OBJECTS).await;
+    admin.run(&["resume", "app"]);
+    app.exactly(ANSWERED + 32).await;
+    admin.wait_for("/api/status", "/running", 32).await;
+
+    gate.open();
+    let received = app.exactly(OBJECTS).await;
+    assert!(received.iter().all(|each| each.header("trailhook-attempt") == "1"));
+    assert_eq!(
+        received.iter().map(|each| each.header("trailhook-key")).collect::<HashSet<_>>().len(),
+        OBJECTS
+    );
 }
 
 async fn a_429_holds_only_its_tenant_and_uses_no_attempt(store: Store) {

@@ -1,5 +1,5 @@
-//! How many runs a destination may start in this process. Claims never exceed it, so nothing waits
-//! under a lease, and waiting uses no attempt.
+//! How many runs a destination may start in this process. Work is claimed only as it can start, or just
+//! [`ahead`] of that, so a backlog waits under no lease, and waiting uses no attempt.
 
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 use tokio::sync::Notify;
 
+use super::ahead::{self, Line, Ticket, Turnover};
 use super::breaker::Breaker;
 use super::pace::Pace;
 use crate::config::{DestinationConfig, Rate};
@@ -28,6 +29,8 @@ struct State {
     /// When `groups` has grown to this, the idle ones are dropped.
     prune_at: usize,
     breaker: Option<Breaker>,
+    turnover: Turnover,
+    line: Line,
     /// A scheduler is waiting for a run to end.
     contended: bool,
 }
@@ -46,6 +49,7 @@ struct Limit {
 
 #[derive(Clone, Copy, Default)]
 struct Usage {
+    /// With those that were claimed ahead.
     running: usize,
     pace: Pace,
 }
@@ -62,6 +66,8 @@ pub(in crate::engine) struct Slot {
     gate: Arc<Gate>,
     group: Text,
     counted_in_group: bool,
+    /// From when its claim is committed, so that a slow commit keeps no other run waiting.
+    ticket: Option<Ticket>,
 }
 
 impl Usage {
@@ -81,8 +87,26 @@ impl Usage {
 impl State {
     fn free(&mut self, now: Instant) -> Result<usize, Wait> {
         let probes = self.breaker.as_ref().map_or(Ok(usize::MAX), |breaker| breaker.allowed(now));
-        let free = probes.and_then(|probes| Ok(probes.min(self.all.usage.free(self.all.limit, now)?)));
+        let claims = Some(self.concurrency().saturating_add(self.ahead(now)));
+        let limit = Limit { concurrency: claims, ..self.all.limit };
+        let free = probes.and_then(|probes| Ok(probes.min(self.all.usage.free(limit, now)?)));
         self.note_wait(free)
+    }
+
+    fn concurrency(&self) -> usize {
+        self.all.limit.concurrency.unwrap_or(usize::MAX)
+    }
+
+    /// A rate spaces claims, and a line would bunch their runs again.
+    fn ahead(&mut self, now: Instant) -> usize {
+        let is_paced = self.all.limit.rate.or(self.group_limit.rate).is_some();
+        if is_paced { 0 } else { self.turnover.ahead(self.concurrency(), now) }
+    }
+
+    /// Whether an outage or a 429 bears on a group.
+    fn holds_back(&self, group: &Text, now: Instant) -> bool {
+        self.breaker.as_ref().is_some_and(Breaker::is_down)
+            || self.groups.get(group).is_some_and(|usage| usage.pace.allowed(None, now).is_err())
     }
 
     fn free_for(&mut self, group: &Text, now: Instant) -> Result<usize, Wait> {
@@ -128,7 +152,7 @@ impl Gate {
         lock(&self.state).breaker.as_ref()?.down_for()
     }
 
-    /// How many runs may start now, in all.
+    /// How many runs may be claimed now, in all.
     pub(super) fn free(&self) -> Result<usize, Wait> {
         lock(&self.state).free(Instant::now())
     }
@@ -148,7 +172,7 @@ impl Gate {
         if counted_in_group {
             state.group(group, now).start(limit, now);
         }
-        Some(Slot { gate: self.clone(), group: group.clone(), counted_in_group })
+        Some(Slot { gate: self.clone(), group: group.clone(), counted_in_group, ticket: None })
     }
 
     fn wake(&self) {
@@ -157,6 +181,19 @@ impl Gate {
 }
 
 impl Slot {
+    pub(in crate::engine) fn join_line(&mut self) {
+        let state = &mut *lock(&self.gate.state);
+        self.ticket = Some(state.line.join(state.concurrency()));
+    }
+
+    /// Waits in line, if the run was claimed ahead. False if it is then to be given back instead.
+    pub(in crate::engine) async fn wait_in_line(&self, is_still_wanted: impl FnOnce() -> bool) -> bool {
+        let Some(call) = self.ticket.as_ref().and_then(Ticket::call) else { return true };
+        tokio::time::timeout(ahead::LONGEST_WAIT, call.cancelled()).await.is_ok()
+            && !lock(&self.gate.state).holds_back(&self.group, Instant::now())
+            && is_still_wanted()
+    }
+
     /// Gives back the turn of a run that never started.
     pub(super) fn refund(self) {
         let state = &mut *lock(&self.gate.state);
@@ -186,7 +223,10 @@ impl Slot {
 
     /// Reports a run that got an answer. If that ends an outage, gives the objects to retry at once.
     pub(in crate::engine) fn answered(&self) -> impl Iterator<Item = ObjectName> + use<> {
-        let failed = lock(&self.gate.state).breaker.as_mut().and_then(Breaker::answered);
+        let mut state = lock(&self.gate.state);
+        state.turnover.answered(Instant::now());
+        let failed = state.breaker.as_mut().and_then(Breaker::answered);
+        drop(state);
         if failed.is_some() {
             tracing::info!(destination = %self.gate.family, "the destination is back");
             self.gate.wake();
@@ -199,6 +239,8 @@ impl Drop for Slot {
     fn drop(&mut self) {
         let mut state = lock(&self.gate.state);
         state.all.usage.running -= 1;
+        let concurrency = state.concurrency();
+        self.ticket.iter().for_each(|ticket| state.line.leave(ticket, concurrency));
         if let Some(usage) = state.groups.get_mut(&self.group).filter(|_| self.counted_in_group) {
             usage.running -= 1;
         }
@@ -208,3 +250,6 @@ impl Drop for Slot {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;
