@@ -68,8 +68,8 @@ def other_loads(options: Options) -> None:
 
 
 def sustained(options: Options) -> None:
-    # Redis's default, so that the embedded store is trimmed too.
-    trimmed = 'history_max = "256MiB"'
+    # Small enough that most of the minute is spent trimming.
+    trimmed = 'history_max = "32MiB"'
     race({"burst, 60 s": BURST}, replace(options, runs=1, seconds=60, with_bullmq=False), top=trimmed)
     print("\nWith `appendfsync always`:\n")
     race({"burst": BURST, "unique": UNIQUE, "large": LARGE}, replace(options, with_bullmq=False), "always")
